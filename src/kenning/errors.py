@@ -1,0 +1,37 @@
+"""Errors whose messages are written for the user."""
+
+
+class KenningError(Exception):
+    """Something went wrong, and the message says what and, where it can, how to fix it."""
+
+
+class Invalid(KenningError):
+    """The input is malformed."""
+
+
+class InvalidAddress(Invalid):
+    """The text is not a viking:// address."""
+
+
+class TooLarge(Invalid):
+    """The input is past a stated limit."""
+
+
+class Unauthenticated(KenningError):
+    """The key is missing or wrong."""
+
+
+class Denied(KenningError):
+    """The caller may not do this."""
+
+
+class NotFound(KenningError):
+    """Nothing that the caller may see has this name."""
+
+
+class AlreadyExists(KenningError):
+    """The name is taken."""
+
+
+class Unavailable(KenningError):
+    """The request was sound, but the disk, the server or a model cannot serve it now."""

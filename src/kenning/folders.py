@@ -1,0 +1,39 @@
+"""What a client reports about the folder it works in. The DSH bundle's `folder.js` reports the same."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    home: str = ""
+    """The user's home folder, which is no project."""
+    git_dir: str = ""
+    """The git directory that all of a repository's worktrees share."""
+    origin: str = ""
+    born: int = 0
+    """When the checkout was made, in ms. It tells a changed remote from another clone at the same path."""
+
+
+def inspect(path: Path) -> Folder:
+    path = path.resolve()
+    home = str(Path.home().resolve())
+    if not (found := _git(path, "rev-parse", "--git-common-dir")):
+        return Folder(str(path), home)
+    git_dir = (path / found).resolve()
+    origin = re.sub(r"//[^/]*@", "//", _git(path, "config", "--get", "remote.origin.url"))
+    # Git writes this file once, when it creates the repository.
+    description = git_dir / "description"
+    born = description.stat().st_mtime_ns // 1_000_000 if description.exists() else 0
+    return Folder(str(path), home, str(git_dir), origin, born)
+
+
+def _git(path: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=path, capture_output=True, encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return ""
+    return done.stdout.rstrip("\r\n") if done.returncode == 0 else ""

@@ -1,0 +1,58 @@
+"""The folder that holds one user's data, settings, key and logs."""
+
+import hmac
+import os
+import secrets
+import sys
+import tempfile
+from pathlib import Path
+
+# `-P` keeps the working directory, which is somebody's repository, off the import path.
+PYTHON = (sys.executable, "-P", "-m")
+LAUNCHER = (*PYTHON, "kenning")
+
+
+class Home:
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = (path or Path(os.environ.get("KENNING_HOME") or "~/.kenning")).expanduser().absolute()
+        self.database = self.path / "kenning.db"
+        self.settings = self.path / "config.toml"
+        self.key_file = self.path / "key"
+        self.log = self.path / "server.log"
+        self.server_record = self.path / "server.json"
+        self.server_lock = self.path / "server.lock"
+        self.launch_lock = self.path / "launch.lock"
+        self.launch_output = self.path / "launch.log"
+        self.launcher_record = self.path / "launcher.json"
+        self.snapshots = self.path / "index"
+        self.pending = self.path / "pending"
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def key(self) -> str:
+        """The server's key, or "" before its first start."""
+        return self.key_file.read_text(encoding="utf-8-sig").strip() if self.key_file.exists() else ""
+
+    def ensure_key(self) -> str:
+        """Call only while holding the server lock."""
+        if not self.key():
+            write_private(self.key_file, secrets.token_hex(32).encode())
+        return self.key()
+
+
+def proof(key: str, challenge: str, port: int) -> str:
+    """Show knowledge of the key without revealing it. The port stops another listener from relaying the answer."""
+    return hmac.new(key.encode(), f"{port}:{challenge}".encode(), "sha256").hexdigest()
+
+
+def write_private(path: Path, content: bytes) -> None:
+    """Replace a file whole or not at all, readable by its owner alone."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""DeepSeek Harness: its log format, its bundle, and how the bundle is installed."""

@@ -1,0 +1,1 @@
+"""The use cases. HTTP routes, tools and commands are adapters over these."""

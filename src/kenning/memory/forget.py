@@ -1,0 +1,88 @@
+"""Delete what an address names, from every file of the home."""
+
+from dataclasses import dataclass
+
+from kenning.errors import Denied, Invalid
+from kenning.memory import addresses, files, passages, sessions, tree
+from kenning.memory.addresses import SCHEME
+from kenning.memory.indexer import Indexer
+from kenning.memory.passages import Scopes, within
+from kenning.store import schema
+from kenning.store.space import Rows
+
+
+@dataclass
+class Receipt:
+    messages: int = 0
+    files: int = 0
+    sessions: int = 0
+    directories: int = 0
+
+
+def forget(indexer: Indexer, path: str, recursive: bool = False, scopes: Scopes = None) -> Receipt:
+    """A passage stands for the whole message or file that it is a piece of."""
+    with indexer.space.write() as rows:
+        receipt = _delete(rows, path, recursive, scopes)
+    indexer.purge()
+    indexer.space.database.scrub()
+    return receipt
+
+
+def _delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
+    receipt = Receipt()
+    if addresses.span(path):
+        found = passages.require(rows, path, scopes)
+        _drop_messages(rows, receipt, id=list({row.message_id for row in found if row.message_id}))
+        _drop_files(rows, receipt, id=list({row.file_id for row in found if row.file_id}))
+        return receipt
+    if path in ("", "user", "~", "agent", "system"):
+        raise Denied(f"{SCHEME}{path} cannot be deleted. Name something inside it.")
+    is_dir = tree.stat(rows, path, scopes).is_dir
+    if is_dir and not recursive:
+        raise Invalid(f"{SCHEME}{path} is a directory. Deleting all that it holds needs the recursive option.")
+    if name := tree.session_name(path):
+        _drop_from_session(rows, receipt, name, path.split("/")[3:], scopes)
+    elif path == tree.SESSIONS:
+        for session in sessions.everything(rows):
+            _drop_from_session(rows, receipt, session.name, [], scopes)
+    else:
+        _drop_files(rows, receipt, path=path)
+        _drop_files(rows, receipt, **files.below(path))
+    return receipt
+
+
+def _drop_from_session(rows: Rows, receipt: Receipt, name: str, inside: list[str], scopes: Scopes) -> None:
+    session = sessions.get(rows, name)
+    mine = {"session_id": session.id, **within(scopes)}
+    if inside == [tree.TRANSCRIPT]:
+        _drop_messages(rows, receipt, commit_id=None, **mine)
+    elif inside:
+        # The emptied archives stay, so that later ones keep their numbers.
+        chosen = [row.id for archive, row in sessions.archives(rows, session).items() if inside[1:2] in ([], [archive])]
+        _drop_messages(rows, receipt, commit_id=chosen, **mine)
+    else:
+        _drop_messages(rows, receipt, session_id=session.id)
+        rows.delete(schema.commits, session_id=session.id)
+        rows.delete(schema.sessions, id=session.id)
+        receipt.sessions += 1
+
+
+def _drop_messages(rows: Rows, receipt: Receipt, **filters: object) -> None:
+    found = rows.all(schema.messages, "id identity session_id", "", None, **filters)
+    ids = [row.id for row in found]
+    files.drop_passages(rows, rows.column(schema.passages, "id", message_id=ids))
+    rows.delete(schema.messages, id=ids)
+    # The host's own log still holds these messages. The tombstones keep a replay from bringing them back.
+    rows.put(schema.tombstones, [{"identity": row.identity} for row in found if row.identity])
+    for session_id in {row.session_id for row in found}:
+        sessions.recount(rows, session_id)
+    receipt.messages += len(ids)
+
+
+def _drop_files(rows: Rows, receipt: Receipt, **filters: object) -> None:
+    found = rows.all(schema.files, "id is_dir", "", None, **filters)
+    ids = [row.id for row in found]
+    files.drop_passages(rows, rows.column(schema.passages, "id", file_id=ids))
+    rows.delete(schema.files, id=ids)
+    receipt.directories += sum(row.is_dir for row in found)
+    receipt.files += sum(not row.is_dir for row in found)

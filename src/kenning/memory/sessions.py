@@ -1,0 +1,191 @@
+"""Conversations: storing their messages once, and closing runs of them into archives."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from kenning.errors import AlreadyExists, Invalid, NotFound, TooLarge
+from kenning.memory import projects
+from kenning.records import UNASSIGNED, Kind, Message, ToolCall, now
+from kenning.store.schema import commits, messages, passages, sessions, tombstones
+from kenning.store.space import Record, Rows
+from kenning.text.redact import redact, redact_value
+from kenning.text.speech import spoken
+from kenning.text.split import split
+from kenning.text.tokens import count_tokens
+
+MAX_TEXT = 4 * 1024 * 1024
+MAX_TOOL_TEXT = 20_000
+_SPEAKERS = {"user": Kind.USER, "assistant": Kind.ASSISTANT}
+_MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "name", "description")
+_NAME = re.compile(r"(?!\.\.?$)[^/\\\x00-\x1f\x7f]{1,255}")
+
+
+def clean(message: Message) -> Message:
+    """Redact a message, and cap what its tools printed. Everything passes through here before `add`."""
+    if len(message.text) > MAX_TEXT:
+        raise TooLarge(f"A message may hold {MAX_TEXT:,} characters; this one has {len(message.text):,}.")
+    return replace(
+        message,
+        role=redact(message.role),
+        text=redact(message.text),
+        tools=[
+            ToolCall(redact(call.id), redact(call.name), _capped_value(call.input), _capped(call.output), call.status)
+            for call in message.tools
+        ],
+        attachments=[_capped_value(attachment) for attachment in message.attachments],
+    )
+
+
+def _capped(text: str) -> str:
+    # Redact past the cut, or a secret that spans it would not be recognised.
+    safe = redact(text[: 2 * MAX_TOOL_TEXT])
+    return safe if len(text) <= MAX_TOOL_TEXT else f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
+
+
+def _capped_value(value: Any) -> Any:
+    return redact_value(value, _capped)
+
+
+def get(rows: Rows, name: str) -> Record:
+    if session := rows.first(sessions, name=name):
+        return session
+    raise NotFound(f"There is no session called {name}.")
+
+
+def create(rows: Rows, name: str, parent: str | None = None) -> Record:
+    if not _NAME.fullmatch(name):
+        raise Invalid("A session id has 1 to 255 characters, with no slash, backslash or control character.")
+    if rows.first(sessions, "id", name=name):
+        raise AlreadyExists(f"The session {name} already exists.")
+    counts = dict.fromkeys(("total_count", "live_count", "live_tokens", "keep_recent"), 0)
+    rows.add(sessions, name=name, parent=parent, scope=UNASSIGNED, created_at=now(), updated_at=now(), **counts)
+    return get(rows, name)
+
+
+def ensure(rows: Rows, name: str, parent: str | None = None) -> Record:
+    return rows.first(sessions, name=name) or create(rows, name, parent)
+
+
+def everything(rows: Rows) -> list[Record]:
+    return rows.all(sessions, order="name")
+
+
+def add(rows: Rows, session: Record, scoped: Sequence[tuple[int | None, Message]]) -> int:
+    """Store cleaned messages, each in its scope or else the session's, and return how many were new."""
+    home = session.scope or next((scope for scope, _ in scoped if scope), UNASSIGNED)
+    if home != session.scope:
+        projects.rescope(rows, UNASSIGNED, home, session_id=session.id)
+    identities = [_identity(rows, session, message) for _, message in scoped]
+    asked = [identity for identity in identities if identity]
+    taken = {*rows.column(messages, "identity", identity=asked), *rows.column(tombstones, "identity", identity=asked)}
+    new = []
+    for (scope, message), identity in zip(scoped, identities, strict=True):
+        if identity is None or identity not in taken:
+            taken.add(identity)
+            new.append((message, _row(message) | {"session_id": session.id, "scope": scope or home, "identity": identity}))
+    ids = rows.add_all(messages, [row for _, row in new])
+    pieces = [
+        {"message_id": id, "session_id": session.id, "scope": row["scope"], "time": row["time"], **piece}
+        for id, (message, row) in zip(ids, new, strict=True)
+        for piece in _pieces(message)
+    ]
+    rows.changed.update(rows.add_all(passages, pieces))
+    counts = {
+        "total_count": session.total_count + len(new),
+        "live_count": session.live_count + len(new),
+        "live_tokens": session.live_tokens + sum(row["tokens"] for _, row in new),
+    }
+    rows.update(sessions, counts | {"scope": home, "updated_at": now() if new else session.updated_at}, id=session.id)
+    return len(new)
+
+
+def _identity(rows: Rows, session: Record, message: Message) -> bytes | None:
+    """Two equal messages with no key and no time are two messages."""
+    if message.key:
+        return rows.space.identify(message.key)
+    if message.time is None:
+        return None
+    return rows.space.identify(json.dumps([session.id, message.time, message.role, message.text, _calls(message)]))
+
+
+def _calls(message: Message) -> list[dict[str, Any]]:
+    return [vars(call) for call in message.tools]
+
+
+def _row(message: Message) -> dict[str, Any]:
+    return {
+        "role": message.role,
+        "time": now() if message.time is None else message.time,
+        "tokens": count_tokens(message.text) + sum(count_tokens(call.output) for call in message.tools),
+        "text": message.text,
+        "tools": _calls(message),
+        "attachments": message.attachments,
+    }
+
+
+def _pieces(message: Message) -> list[dict[str, Any]]:
+    kind = _SPEAKERS.get(message.role)
+    speech = split(spoken(message.text)) if kind is not None else []
+    return [{"kind": kind, "part": part, "text": text} for part, text in enumerate(speech)] + [
+        {"kind": Kind.TOOL, "part": 0, "text": describe(call)} for call in message.tools
+    ]
+
+
+def describe(call: ToolCall) -> str:
+    """What is indexed of a tool call: its name, its main argument, its outcome and the head of an error."""
+    arguments = call.input if isinstance(call.input, dict) else {"command": call.input}
+    main = next((value for name in _MAIN_ARGUMENTS if isinstance(value := arguments.get(name), str)), "")
+    outcome = f"failed: {call.output.strip()[:300]}" if call.status == "error" else call.status
+    return f"{call.name[:100]} {main[:300]}".strip() + f" → {outcome}"
+
+
+def pending_tokens(rows: Rows, session: Record) -> int:
+    """What the next commit would take, if it keeps as many messages as the last one did."""
+    if not session.keep_recent:
+        return int(session.live_tokens)
+    kept = rows.column(messages, "tokens", "-id", session.keep_recent, session_id=session.id, commit_id=None)
+    return int(session.live_tokens - sum(kept))
+
+
+def commit(rows: Rows, session: Record, keep_recent: int) -> Record | None:
+    """Archive all but the newest live messages. None if that leaves nothing to archive."""
+    live = rows.column(messages, "id", "id", session_id=session.id, commit_id=None)
+    rows.update(sessions, {"keep_recent": keep_recent}, id=session.id)
+    if len(live) <= keep_recent:
+        return None
+    number = rows.count(commits, session_id=session.id) + 1
+    id = rows.add(commits, session_id=session.id, number=number, created_at=now())
+    rows.update(messages, {"commit_id": id}, id=live[: len(live) - keep_recent])
+    recount(rows, session.id)
+    return rows.first(commits, id=id)
+
+
+def recount(rows: Rows, session_id: int) -> None:
+    live = rows.column(messages, "tokens", session_id=session_id, commit_id=None)
+    rows.update(sessions, {"live_count": len(live), "live_tokens": sum(live), "updated_at": now()}, id=session_id)
+
+
+def archives(rows: Rows, session: Record) -> dict[str, Record]:
+    return {archive_name(row): row for row in rows.all(commits, order="number", session_id=session.id)}
+
+
+def archive_name(commit: Record) -> str:
+    return f"archive_{commit.number:03}"
+
+
+def transcript(rows: Rows, session: Record, archive: str | None = None) -> list[Record]:
+    """The messages of one archive, or the live ones."""
+    commit = archives(rows, session).get(archive) if archive else None
+    if archive and not commit:
+        raise NotFound(f"The session {session.name} has no {archive}.")
+    return rows.all(messages, order="time id", session_id=session.id, commit_id=commit.id if commit else None)
+
+
+def recent_commits(rows: Rows, limit: int, **filters: int) -> list[tuple[Record, str]]:
+    """Newest first, each with its session's name."""
+    found = rows.all(commits, "", "-id", limit, **filters)
+    names = {row.id: row.name for row in rows.all(sessions, "id name", id=[row.session_id for row in found])}
+    return [(row, names[row.session_id]) for row in found]

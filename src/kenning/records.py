@@ -1,0 +1,66 @@
+"""What a conversation is made of, whichever host or route it came from. Times are milliseconds since 1970."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
+from typing import Any
+
+# A scope is one of these, or a project's id.
+GENERAL = -1
+UNASSIGNED = 0
+
+LAST_TIME = 253_402_300_799_999  # The end of the year 9999.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Kind(IntEnum):
+    """Where a passage's text came from. The numbers are stored."""
+
+    USER = 0
+    ASSISTANT = 1
+    TOOL = 2
+    MEMORY = 3
+    DOCUMENT = 4
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    input: Any
+    output: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Message:
+    role: str
+    text: str = ""
+    time: int | None = None
+    key: str | None = None
+    """The host's own name for it. Two messages with one key are the same message."""
+    tools: list[ToolCall] = field(default_factory=list)
+    attachments: list[Any] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """Some of a host's session."""
+
+    name: str
+    parent: str | None
+    messages: list[Message]
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def moment(milliseconds: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=milliseconds)
+
+
+def milliseconds(when: datetime) -> int:
+    """A time with no zone is taken as UTC."""
+    return (when.replace(tzinfo=when.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)

@@ -1,0 +1,1 @@
+"""The index and the ranking. All of it is derived from the store, and disposable."""

@@ -1,0 +1,115 @@
+"""Settings: defaults, overridden by one TOML file, overridden by the environment."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from kenning.errors import Invalid
+
+_SWITCH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Settings:
+    port: int = field(default=1937, metadata={"range": (0, 65535)})
+    recall: bool = True
+    capture: bool = True
+    recall_tokens: int = field(default=1600, metadata={"range": (64, 32000)})
+    profile_tokens: int = field(default=800, metadata={"range": (0, 32000)})
+    embedder: str = field(default="builtin", metadata={"choices": ("builtin", "endpoint", "none")})
+    embedding_url: str = ""
+    embedding_model: str = ""
+    embedding_key: str = field(default="", repr=False)
+
+
+_FIELDS = {setting.name: setting for setting in fields(Settings)}
+
+TEMPLATE = """\
+# Kenning's settings. Remove a "#" to change one; all but the port apply at once.
+# An environment variable such as KENNING_RECALL_TOKENS overrides its line here.
+
+# port = 1937
+# recall = true           # give the agent memories before each prompt
+# capture = true          # keep the agent's conversations
+# recall_tokens = 1600    # the most that one recall may add to a conversation
+# profile_tokens = 800    # the most that standing memories may add at its start
+# embedder = "builtin"    # or "none", or "endpoint" with the next three
+# embedding_url = ""      # an OpenAI-compatible address that ends in /v1
+# embedding_model = ""
+# embedding_key = ""
+"""
+
+
+def load(path: Path) -> Settings:
+    values = {}
+    for key, value in _read(path).items():
+        if key.lower() not in _FIELDS:
+            raise Invalid(f"{path}: there is no setting called {key!r}. The settings are {', '.join(_FIELDS)}.")
+        values[key.lower()] = _convert(key.lower(), value, f"{path}: {key}")
+    for name in _FIELDS:
+        if value := os.environ.get(variable := f"KENNING_{name.upper()}"):
+            values[name] = _convert(name, value, variable)
+    settings = Settings(**values)
+    reachable = settings.embedding_url.lower().startswith(("http://", "https://")) and settings.embedding_model
+    if settings.embedder == "endpoint" and not reachable:
+        raise Invalid(f'{path}: embedder = "endpoint" needs an http(s) embedding_url and an embedding_model.')
+    return settings
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Invalid(f"{path} is not valid TOML: {error}.") from None
+
+
+def _convert(name: str, value: object, source: str) -> Any:
+    setting, word = _FIELDS[name], str(value).strip().lower()
+    if setting.type is bool:
+        if word not in _SWITCH:
+            raise Invalid(f"{source} must be true or false, not {value!r}.")
+        return _SWITCH[word]
+    if setting.type is int:
+        low, high = setting.metadata["range"]
+        if not (word.isdecimal() and low <= int(word) <= high):
+            raise Invalid(f"{source} must be a whole number from {low} to {high}, not {value!r}.")
+        return int(word)
+    if choices := setting.metadata.get("choices"):
+        if word not in choices:
+            raise Invalid(f"{source} must be one of {', '.join(choices)}, not {value!r}.")
+        return word
+    if not isinstance(value, str):
+        raise Invalid(f"{source} must be text in quotes.")
+    return value.strip()
+
+
+class LiveSettings:
+    """Follows the file. While it is broken the last good settings stand, and `problem` says why."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._stamp = self._look()
+        self._settings = load(path)
+        self.problem = ""
+
+    def __call__(self) -> Settings:
+        if (stamp := self._look()) != self._stamp:
+            try:
+                self._settings, self.problem = load(self._path), ""
+            except (Invalid, OSError) as error:
+                self.problem = str(error)
+            self._stamp = stamp
+        return self._settings
+
+    def _look(self) -> tuple[int, int] | None:
+        try:
+            status = self._path.stat()
+        except FileNotFoundError:
+            return None
+        return status.st_mtime_ns, status.st_size

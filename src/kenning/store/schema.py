@@ -1,0 +1,169 @@
+"""The tables. Every row carries its space. Times are milliseconds since 1970."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+from sqlalchemy.schema import SchemaItem
+
+metadata = MetaData()
+_ID = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _column(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _link(name: str, table: str, nullable: bool = False) -> Column[Any]:
+    return Column(name, _ID, ForeignKey(f"{table}.id"), nullable=nullable)
+
+
+def _table(name: str, *items: SchemaItem) -> Table:
+    """Ids are never used twice: they appear in addresses, and the index relies on their order."""
+    key = Column("id", _ID, primary_key=True)
+    return Table(name, metadata, key, _link("space_id", "spaces"), *items, sqlite_autoincrement=True)
+
+
+def _keyed(name: str, key: tuple[str, ...], *items: SchemaItem) -> Table:
+    primary = PrimaryKeyConstraint("space_id", *key)
+    return Table(name, metadata, _link("space_id", "spaces"), *items, primary, sqlite_with_rowid=False)
+
+
+about = Table("about", metadata, _column("format", Integer))
+
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("id", _ID, primary_key=True),
+    _column("account", Text),
+    _column("owner", Text),
+    _column("secret", LargeBinary),  # Keys the hashes that identify messages.
+    _column("epoch", Text),  # Ties an index snapshot to this space of this database.
+    _column("version", BigInteger),  # Counts the writes that changed passages or vectors.
+    UniqueConstraint("account", "owner"),
+)
+
+changes = _keyed("changes", ("version", "passage_id"), _column("version", BigInteger), _column("passage_id", _ID))
+
+projects = _table(
+    "projects",
+    _column("name", Text),
+    _column("peer", Text),
+    _column("mode", Text),
+    _column("pauses", JSON),  # [start, end] of each time it was off or read-only. An open one ends with null.
+)
+
+peers = _keyed("peers", ("peer",), _column("peer", Text), _link("project_id", "projects"))
+
+checkouts = _keyed(
+    "checkouts",
+    ("root",),
+    _column("root", Text),
+    _column("born", BigInteger),
+    _column("origin", Text),
+    _link("project_id", "projects"),
+)
+
+sessions = _table(
+    "sessions",
+    _column("name", Text),
+    Column("parent", Text),
+    _column("scope", _ID),
+    _column("created_at", BigInteger),
+    _column("updated_at", BigInteger),
+    _column("total_count", Integer),
+    _column("live_count", Integer),  # "Live" messages are those that no commit has taken.
+    _column("live_tokens", BigInteger),
+    _column("keep_recent", Integer),
+    UniqueConstraint("space_id", "name"),
+)
+
+commits = _table(
+    "commits",
+    _link("session_id", "sessions"),
+    _column("number", Integer),
+    _column("created_at", BigInteger),
+    UniqueConstraint("session_id", "number"),
+)
+
+messages = _table(
+    "messages",
+    _link("session_id", "sessions"),
+    _link("commit_id", "commits", nullable=True),
+    _column("scope", _ID),
+    Column("identity", LargeBinary),
+    _column("role", Text),
+    _column("time", BigInteger),
+    _column("tokens", Integer),
+    _column("text", Text),
+    _column("tools", JSON),
+    _column("attachments", JSON),
+    UniqueConstraint("space_id", "identity"),
+    Index("messages_in_order", "space_id", "session_id", "time", "id"),
+    Index("messages_by_session", "session_id"),
+    Index("messages_by_commit", "commit_id"),
+)
+
+tombstones = _keyed("tombstones", ("identity",), _column("identity", LargeBinary))
+
+files = _table(
+    "files",
+    _column("path", Text),
+    _column("parent", Text),
+    _column("is_dir", Boolean),
+    _column("scope", _ID),
+    _column("standing", Boolean),  # Whether it belongs in the profile.
+    _column("size", Integer),
+    _column("tags", JSON),
+    _column("created_at", BigInteger),
+    _column("updated_at", BigInteger),
+    _column("text", Text),
+    UniqueConstraint("space_id", "path"),
+    Index("files_by_parent", "space_id", "parent", "path"),
+    Index("files_standing", "space_id", "standing", "scope"),
+)
+
+passages = _table(
+    "passages",
+    _column("scope", _ID),
+    _column("kind", Integer),
+    _link("session_id", "sessions", nullable=True),
+    _link("message_id", "messages", nullable=True),
+    _link("file_id", "files", nullable=True),
+    _column("part", Integer),
+    _column("time", BigInteger),
+    _column("text", Text),
+    Index("passages_in_order", "session_id", "time", "id"),
+    Index("passages_by_message", "message_id"),
+    Index("passages_by_file", "file_id"),
+)
+
+embedders = _table(
+    "embedders",
+    _column("name", Text),
+    _column("fingerprint", LargeBinary),  # Its vector for a fixed sentence, which shows a swap behind the same name.
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("passage_id", _ID, ForeignKey("passages.id"), primary_key=True),
+    _link("space_id", "spaces"),
+    _link("embedder_id", "embedders"),
+    _column("data", LargeBinary),  # Little-endian float16, of unit length.
+)
+
+gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))

@@ -1,0 +1,150 @@
+"""Replace secrets with a mark. Every pattern runs in time linear in the text."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+MARK = "[redacted]"
+MAX_DEPTH = 64
+
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    # To its end line; or, when the output was cut short, for as long as it looks like base64.
+    r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+    r"|(?:(?:\s|\\[nr]|\d{1,5}: )*+[A-Za-z0-9+/=]{16,}+)*+)"
+)
+_SHAPES = re.compile(
+    r"""(?<![A-Za-z0-9_-])(?:
+        sk-(?=[\w.-]{0,200}[A-Z0-9])[\w.-]{15,}[\w-]
+      | [sr]k_(?:live|test)_\w{16,} | whsec_\w{16,}
+      | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w.-]{15,}[\w-]
+      | xox[abeprs]-[\w-]{10,} | xapp-\d-[\w-]{10,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | LTAI[A-Za-z0-9]{12,} | AKID[A-Za-z0-9]{28,}
+      | AIza[\w-]{30,} | ya29\.[\w.-]{20,}[\w-] | GOCSPX-[\w-]{20,}
+      | (?:hf|npm|gsk|dop_v1|shpat|lin_api|ntn)_[A-Za-z0-9]{30,} | xai-[A-Za-z0-9]{30,} | pypi-AgE[\w-]{30,}
+      | SG\.[\w-]{16,}+\.[\w-]{16,} | \d{8,10}:AA[\w-]{30,} | AGE-SECRET-KEY-1[A-Z0-9]{50,}
+      | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+# In each of these, the group is the secret.
+_PLACES = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        r"://[^\s/:@]{0,200}+:(?!\d+[/?#])([^\s/]{1,300}|[^\s@]{1,300})@",
+        r"://([A-Za-z0-9_-]{20,300}+)@",
+        r"(?i:authorization)[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?i:bearer|basic|token) ([\w.~+/=-]{6,})",
+        r"[Bb]earer ((?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16,})",
+        r"curl [^\n]{0,300}?(?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:([^\s\"']+)",
+        r"mysql(?:dump|admin)? [^\n|;&]{0,200}?(?<= )-p([^\s]+)",
+        r"hooks\.slack\.com/services/([\w/]{20,})",
+    )
+]
+
+_PASSWORD = r"passw(?:or)?d|passphrase|passcode|(?<=[_.-])pass|(?<=[_;])pwd|密码|密碼|口令"
+_KEY = (
+    r"(?:api|access|secret|private|auth|app|account|signing|encryption|master|license)[ _-]?key(?:_base)?"
+    r"|secret|token|credentials?|密钥|密鑰|秘钥|私钥|令牌|授权码|凭证"
+)
+_LABEL = rf"(?P<password>{_PASSWORD})|(?P<key>{_KEY})|(?P<any_key>key)"
+_LABELLED = re.compile(
+    rf"""(?=[pastcmelk密口秘私令授凭])(?:{_LABEL})(?![a-z])
+    (?:\ (?:for|of|to|on)(?:\ [\w.@'-]{{1,30}}){{1,4}}?(?=\ is\ |:\ ))?
+    (?:\\?["'`]|\*\*)?
+    (?: (?P<sign>[ \t]{{0,20}}(?::=|=>|[:：=](?![=:]))(?:\*\*(?=\ ))?)
+      | (?P<verb>\ (?:is\ now|is|was|(?:is\ )?set\ to|to)(?::|(?=\ ))
+                |\ ?(?:就是|是|[改设换][置]?[成为了]|为|為|用)[:：]?)
+      | )
+    [ \t]{{0,20}}
+    (?: \\?(?P<quote>["'`“「])(?P<quoted>(?:(?!\\?(?P=quote))[^\n”」]){{1,500}}+)(?=\\?(?P=quote)|[”」])
+      | ["'`]?(?P<bare>(?:(?![\"'`]|\\[n"]|[&;,]\w+=)[!-~])++) )""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_FIELD = re.compile(rf"(?:{_PASSWORD}|{_KEY})$", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"\[redacted|\$[{(]|\$[A-Z_]+$|\$[a-z_]+$|%\w+%|%s|[{<(\[]|\*+$|\.\.\.|[~.]?/[\w./-]*\.\w+$|https?://"
+    r"|[A-Za-z_][A-Za-z_.:]*[(\[<]|(?:self|this|os|process|env|config|settings|req|request|args|user)\.[\w.]+$"
+    r"|[A-Z]+(?:_[A-Z]+)+$|[A-Za-z_.]*(?i:password|token|secret|key)$"
+)
+_HASH_OR_UUID = re.compile(r"[0-9a-f]{7,64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_ORDINARY = re.compile(
+    r"str|string|text|bytes|varchar|bool|boolean|int|true|false|none|null|nil|undefined|yes|no|not|the|a|an|it|in|same"
+    r"|wrong|right|empty|blank|(?:in)?correct|(?:in)?valid|weak|strong|short|long|optional|fine|ok|set|reset|unknown"
+    r"|there|here|bcrypt|argon2|scrypt|[a-z]+(?:ed|ing)|\W+",
+    re.IGNORECASE,
+)
+
+
+def redact(text: str) -> str:
+    """Also replaces NUL, which not every database can hold."""
+    text = _SHAPES.sub(MARK, _PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd")))
+    for place in _PLACES:
+        text = place.sub(_mask_place, text)
+    return _mask_labelled(text)
+
+
+def redact_value(value: Any, string: Callable[[str], str] = redact, depth: int = 0) -> Any:
+    """Redact every string in JSON data, and the values of fields that are named like secrets."""
+    if isinstance(value, str):
+        return string(value)
+    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+        return "…"
+    if isinstance(value, list):
+        return [redact_value(item, string, depth + 1) for item in value]
+    if isinstance(value, dict):
+        secret = {name for name, item in value.items() if type(item) in (str, int) and _FIELD.search(name)}
+        return {
+            string(name): MARK if name in secret else redact_value(item, string, depth + 1)
+            for name, item in value.items()
+        }
+    return value
+
+
+def _mask_place(match: re.Match[str]) -> str:
+    if _REFERENCE.match(match[1]) and not match[1][0].isalpha():
+        return match[0]
+    return match.string[match.start() : match.start(1)] + MARK + match.string[match.end(1) : match.end()]
+
+
+def _mask_labelled(text: str) -> str:
+    kept, done, at = [], 0, 0
+    while match := _LABELLED.search(text, at):
+        group = "quoted" if match["quoted"] else "bare"
+        value = match["quoted"] or match["bare"].rstrip(".,;:)}")
+        if value and _is_secret(match, value):
+            kept += [text[done : match.start(group)], MARK]
+            at = done = match.start(group) + len(value)
+        else:
+            # The value may itself hold a label, as in `secret: password=…`. Only its end is searched again.
+            at = max(match.start(group), match.end() - 200, match.start() + 1)
+    return "".join([*kept, text[done:]])
+
+
+def _is_secret(match: re.Match[str], value: str) -> bool:
+    """Tell a labelled secret from the prose and code that use the same words."""
+    quoted, linked = bool(match["quoted"]), bool(match["sign"] or match["verb"])
+    if value.startswith(("$", "{", "<", "[red")) if quoted else _REFERENCE.match(value):
+        return False
+    before = match.string[max(0, match.start() - 20) : match.start()]
+    flag = bool(re.search(r"(?:^|\s)--[\w-]*$", before))
+    if not (linked or flag or match[0][0] > "~" or match.string[match.start("quoted" if quoted else "bare") - 1] == " "):
+        return False
+    mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+    if match["password"]:
+        if quoted or _ORDINARY.fullmatch(value):
+            return quoted and (linked or flag)
+        if not (linked or flag):
+            return len(value) >= 6 and (mixed or value.isdigit())
+        ends_sentence = not re.match(r" [A-Za-z]", match.string[match.end() : match.end() + 2])
+        closed = ends_sentence or value != match["bare"] or match[0].count("=") > 0 or flag
+        return (len(value) >= 4 and bool(re.search(r"[^A-Za-z-]", value))) or (len(value) >= 3 and closed)
+    if " " in value or not value.isascii() or _REFERENCE.match(value):
+        return False
+    if match["any_key"]:
+        variable = before.endswith("_") and match["any_key"].isupper()
+        random = mixed and not _HASH_OR_UUID.fullmatch(value) and bool(re.search(r"[A-Za-z0-9]{12}", value))
+        return linked and len(value) >= 12 and (random or (variable and mixed))
+    if not (linked or flag):
+        return mixed and len(value) >= 16 and not _HASH_OR_UUID.fullmatch(value)
+    assigned = quoted or flag or match["sign"] == "=" or (bool(match["sign"]) and len(value) >= 16)
+    return len(value) >= 6 and (mixed or len(value) >= 20 or (assigned and not _ORDINARY.fullmatch(value)))
