@@ -33,7 +33,7 @@ def inspect(path: Path) -> Folder:
 
 def _git(path: Path, *arguments: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], cwd=path, capture_output=True, encoding="utf-8", errors="replace")
+        done = subprocess.run(["git", "-C", path, *arguments], capture_output=True, encoding="utf-8", errors="replace")
     except FileNotFoundError:
         return ""
     return done.stdout.rstrip("\r\n") if done.returncode == 0 else ""

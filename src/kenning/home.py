@@ -23,7 +23,6 @@ class Home:
         self.server_lock = self.path / "server.lock"
         self.launch_lock = self.path / "launch.lock"
         self.launch_output = self.path / "launch.log"
-        self.launcher_record = self.path / "launcher.json"
         self.snapshots = self.path / "index"
         self.pending = self.path / "pending"
 

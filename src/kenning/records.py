@@ -10,7 +10,7 @@ from typing import Any
 GENERAL = -1
 UNASSIGNED = 0
 
-LAST_TIME = 253_402_300_799_999  # The end of the year 9999.
+LAST_TIME = 221_845_392_000_000  # The year 9000, which leaves room for any time zone.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

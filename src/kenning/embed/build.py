@@ -55,7 +55,9 @@ def build(target: Path) -> None:
         np.save(draft / "word_scales.npy", np.concatenate([scales for _, scales in slices]))
         positions = weights("embeddings.position_embeddings.weight")[_FIRST_POSITION:]
         np.save(draft / "positions.npy", positions + weights("embeddings.token_type_embeddings.weight")[0])
-        (draft / "encoder.onnx").write_bytes(graph.encoder(weights, json.loads(config.read_bytes())).SerializeToString())
+        (draft / "encoder.onnx").write_bytes(
+            graph.encoder(weights, json.loads(config.read_bytes())).SerializeToString()
+        )
     shutil.copyfile(tokenizer, draft / "tokenizer.model")
     draft.rename(target)
 

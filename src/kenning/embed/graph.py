@@ -66,7 +66,9 @@ class _Graph:
 
         scores = self._node("MatMul", by_head(asking, "query", [1, 0, 2]), by_head(state, "key", [1, 2, 0]))
         shares = self._node("Softmax", self._node("Mul", scores, self._constant(np.array(size**-0.5, np.float32))))
-        mixed = self._node("Transpose", self._node("MatMul", shares, by_head(state, "value", [1, 0, 2])), perm=[1, 0, 2])
+        mixed = self._node(
+            "Transpose", self._node("MatMul", shares, by_head(state, "value", [1, 0, 2])), perm=[1, 0, 2]
+        )
         return self._node("Reshape", mixed, self._constant(np.array([-1, self._width])))
 
     def _linear(self, state: str, name: str) -> str:

@@ -16,7 +16,9 @@ def parse(address: str, owner: str) -> str:
         raise InvalidAddress(f"{address[:80]!r} is not an address. Addresses begin with {SCHEME}, as in {short(12)}.")
     names = [name for name in address[len(SCHEME) :].split("/") if name not in ("", ".")]
     if len(address) > MAX_LENGTH or len(names) > MAX_DEPTH or re.search(r"[\x00-\x1f]", address):
-        raise InvalidAddress(f"An address has at most {MAX_LENGTH} characters, {MAX_DEPTH} levels and no control codes.")
+        raise InvalidAddress(
+            f"An address has at most {MAX_LENGTH} characters, {MAX_DEPTH} levels and no control codes."
+        )
     if ".." in names:
         raise Denied(f"An address may not hold '..': {address}")
     if names and names[0] not in ("~", *ROOTS):

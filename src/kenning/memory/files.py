@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from kenning.errors import AlreadyExists, Invalid, TooLarge
 from kenning.memory import addresses, projects
 from kenning.memory.addresses import SCHEME
-from kenning.memory.projects import Mode, Project
+from kenning.memory.projects import Mode, Place
 from kenning.memory.sessions import MAX_TEXT
 from kenning.records import GENERAL, Kind, now
 from kenning.store.schema import files, passages, vectors
@@ -31,7 +31,9 @@ FIXED = {
 }
 """The directories that always exist, each with those of them that it holds."""
 
-_WRITABLE = re.compile(r"(?:resources|~/memories|~/resources)/.+|~/peers/([\w.@-]+)(?:/(?:memories|resources)(?:/.+)?)?")
+_WRITABLE = re.compile(
+    r"(?:resources|~/memories|~/resources)/.+|~/peers/([\w.@-]+)(?:/(?:memories|resources)(?:/.+)?)?"
+)
 _STANDING = re.compile(r"~/(?:peers/[^/]+/)?memories/(?:profile\.md|(?:preferences|notes)/.+)")
 _MEMORY = re.compile(r"~/(?:peers/[^/]+/)?memories/")
 Outcome = Literal["created", "updated", "unchanged"]
@@ -43,7 +45,7 @@ class Write:
     text: str
     mode: str = "replace"
     """`replace`, `append` or `create`."""
-    tags: list[str] | None = field(default=None)
+    tags: list[str] | None = None
 
 
 def is_memory(path: str) -> bool:
@@ -55,13 +57,13 @@ def below(path: str) -> dict[str, Any]:
     return {"path__gt": f"{path}/", "path__lt": f"{path}0"} if path else {}
 
 
-def remember(rows: Rows, text: str, project: Project | None) -> Record:
-    """Keep a statement in a project or, with none, as a personal preference. Saying it again keeps it once."""
+def remember(rows: Rows, text: str, place: Place, general: bool) -> Record:
+    """Keep a statement in a project, or as a personal preference. Saying it again keeps it once."""
     if len(text) > MAX_MEMORY:
         raise TooLarge(f"A memory may hold {MAX_MEMORY:,} characters; this one has {len(text):,}.")
     if not (text := redact(text).strip()):
         raise Invalid("There is nothing to remember: the text is empty.")
-    folder = f"~/peers/{project.peer}/memories/notes" if project else "~/memories/preferences"
+    folder = "~/memories/preferences" if general else f"~/peers/{projects.ensure(rows, place).peer}/memories/notes"
     title = "-".join(re.findall(r"[^\W_]+", text.casefold()))[:32].rstrip("-") or "note"
     path = f"{folder}/{title}-{rows.space.identify(' '.join(text.split())).hex()[:8]}.md"
     if write(rows, [Write(path, text)])[path] == "unchanged":
@@ -92,7 +94,9 @@ def write(rows: Rows, writes: Sequence[Write]) -> dict[str, Outcome]:
             raise TooLarge(f"A file may hold {MAX_TEXT:,} characters; {SCHEME}{one.path} would have {len(text):,}.")
         tags = one.tags if one.tags is not None else earlier.tags if earlier else []
         # A memory is redacted for good. Any other file keeps its text, and only its passages are redacted.
-        drafts[one.path] = Write(one.path, redact(text) if is_memory(one.path) else text.replace("\0", "\ufffd"), tags=tags)
+        drafts[one.path] = Write(
+            one.path, redact(text) if is_memory(one.path) else text.replace("\0", "\ufffd"), tags=tags
+        )
     fresh = [draft for path, draft in drafts.items() if path not in known]
     _create(rows, fresh, scopes)
     for folder, scope in scopes.items():

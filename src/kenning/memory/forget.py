@@ -18,6 +18,18 @@ class Receipt:
     sessions: int = 0
     directories: int = 0
 
+    def summary(self) -> str:
+        names = {
+            "session": self.sessions,
+            "message": self.messages,
+            "note or file": self.files,
+            "folder": self.directories,
+        }
+        plural = {"note or file": "notes or files"}
+        counts = [f"{n} {name if n == 1 else plural.get(name, f'{name}s')}" for name, n in names.items() if n]
+        beyond = " The agent's own log of the conversation is out of reach." * bool(self.messages)
+        return f"Forgot {', '.join(counts) or 'nothing'}.{beyond}"
+
 
 def forget(indexer: Indexer, path: str, recursive: bool = False, scopes: Scopes = None) -> Receipt:
     """A passage stands for the whole message or file that it is a piece of."""

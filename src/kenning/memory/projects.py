@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import PurePath
+from typing import Any
 
 from kenning.errors import Denied, Invalid
 from kenning.folders import Folder
@@ -34,6 +35,9 @@ class Project:
     @property
     def scopes(self) -> list[int]:
         return [self.id, GENERAL]
+
+    def summary(self) -> dict[str, str]:
+        return {"name": self.name, "mode": self.mode, "peer": self.peer}
 
     def was_paused(self, time: int) -> bool:
         return any((start or 0) <= time and (end is None or time < end) for start, end in self.pauses)
@@ -92,6 +96,10 @@ def everything(rows: Rows) -> list[Project]:
     return [Project(*row) for row in rows.all(projects, _COLUMNS, "name id")]
 
 
+def of_scope(rows: Rows, scope: int) -> Project:
+    return _get(rows, scope) if scope > 0 else NO_PROJECT
+
+
 def all_scopes(rows: Rows) -> list[int]:
     return [GENERAL, UNASSIGNED, *rows.column(projects, "id", mode__ne=Mode.OFF.value)]
 
@@ -131,7 +139,9 @@ def ensure(rows: Rows, place: Place) -> Project:
 def switch(rows: Rows, place: Place, mode: Mode) -> Project:
     project = ensure(rows, place)
     if project is NO_PROJECT:
-        raise Invalid("The home folder is not a project. Run this in a project, or set capture = false in the settings.")
+        raise Invalid(
+            "The home folder is not a project. Run this in a project, or set capture = false in the settings."
+        )
     pauses = project.pauses
     if mode == Mode.ON:
         pauses = [[start, end or now()] for start, end in pauses]
@@ -141,7 +151,7 @@ def switch(rows: Rows, place: Place, mode: Mode) -> Project:
     return _get(rows, project.id)
 
 
-def rescope(rows: Rows, old: int, new: int, **filters: int) -> None:
+def rescope(rows: Rows, old: int, new: int, **filters: Any) -> None:
     """Move messages and passages to another scope."""
     rows.changed.update(rows.column(passages, "id", scope=old, **filters))
     for table in (messages, passages):
@@ -154,7 +164,7 @@ def _claimants(rows: Rows, checkout: _Checkout, known: Record | None) -> list[in
         return [known.project_id]
     ids = set(rows.column(checkouts, "project_id", origin=checkout.origin)) if checkout.origin else set()
     if known and checkout.continues(known):
-        # A checkout pointed at another remote joins that remote's project, or else keeps its own unless others share it.
+        # A checkout pointed at another remote joins that remote's project, or keeps its own if none shares it.
         shared = rows.count(checkouts, project_id=known.project_id) > 1
         if not known.origin or not (ids or (shared and checkout.origin)):
             ids.add(known.project_id)
@@ -179,7 +189,7 @@ def _create(rows: Rows, name: str, peer: str) -> Project:
 
 
 def _strictest(some: list[Project]) -> str:
-    return max((project.mode for project in some), key=list(Mode).index)
+    return max((Mode(project.mode) for project in some), key=list(Mode).index).value
 
 
 def _merge(rows: Rows, old: int, new: int) -> None:

@@ -81,11 +81,13 @@ def add(rows: Rows, session: Record, scoped: Sequence[tuple[int | None, Message]
     identities = [_identity(rows, session, message) for _, message in scoped]
     asked = [identity for identity in identities if identity]
     taken = {*rows.column(messages, "identity", identity=asked), *rows.column(tombstones, "identity", identity=asked)}
-    new = []
+    new: list[tuple[Message, dict[str, Any]]] = []
     for (scope, message), identity in zip(scoped, identities, strict=True):
         if identity is None or identity not in taken:
             taken.add(identity)
-            new.append((message, _row(message) | {"session_id": session.id, "scope": scope or home, "identity": identity}))
+            new.append(
+                (message, _row(message) | {"session_id": session.id, "scope": scope or home, "identity": identity})
+            )
     ids = rows.add_all(messages, [row for _, row in new])
     pieces = [
         {"message_id": id, "session_id": session.id, "scope": row["scope"], "time": row["time"], **piece}
@@ -184,8 +186,10 @@ def transcript(rows: Rows, session: Record, archive: str | None = None) -> list[
     return rows.all(messages, order="time id", session_id=session.id, commit_id=commit.id if commit else None)
 
 
-def recent_commits(rows: Rows, limit: int, **filters: int) -> list[tuple[Record, str]]:
+def recent_commits(rows: Rows, limit: int, session: str | None = None, **filters: Any) -> list[tuple[Record, str]]:
     """Newest first, each with its session's name."""
+    if session:
+        filters["session_id"] = rows.column(sessions, "id", name=session)
     found = rows.all(commits, "", "-id", limit, **filters)
     names = {row.id: row.name for row in rows.all(sessions, "id name", id=[row.session_id for row in found])}
     return [(row, names[row.session_id]) for row in found]

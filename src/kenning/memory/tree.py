@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kenning.errors import Invalid
 from kenning.memory import addresses, files, passages, sessions
 from kenning.memory.addresses import SCHEME
+from kenning.memory.block import Entry, Piece
 from kenning.memory.passages import Scopes, within
 from kenning.store import schema
 from kenning.store.space import Record, Rows
@@ -72,6 +73,8 @@ def read(rows: Rows, path: str, scopes: Scopes = None) -> str | list[Record]:
     """A file's text, or the messages of a transcript."""
     if row := rows.first(schema.files, "text", path=path, is_dir=False, **within(scopes)):
         return str(row.text)
+    if addresses.span(path):
+        return Entry([Piece.of(row) for row in passages.require(rows, path, scopes)]).body
     if stat(rows, path, scopes).is_dir:
         raise Invalid(f"{SCHEME}{path} is a directory. List it, then read one of its files.")
     names = path.split("/")

@@ -33,6 +33,8 @@ class Pool:
     rows: Array
     candidates: Array
     """The entries that may be hits. The others are only their context."""
+    repeat: int
+    """The entry in which the user last said just what the query says, or 0."""
     previous: Array
     next: Array
     counts: Array
@@ -52,17 +54,19 @@ def saturate(counts: Array, relative_length: Array) -> Array:
 def nearness_in_time(times: Array, query: Query) -> Array:
     """1 within a period that the query names, fading over the days after it, when people still tell of it."""
     late = (times - query.periods[:, 1:]) / (5 * _DAY)
-    nearness: Array = (np.exp(-np.maximum(late, 0)) * (times >= query.periods[:, :1] - _DAY // 2)).max(axis=0, initial=0)
+    nearness: Array = (np.exp(-np.maximum(late, 0)) * (times >= query.periods[:, :1] - _DAY // 2)).max(
+        axis=0, initial=0
+    )
     return nearness
 
 
 def gather(index: Index, view: View, query: Query, hidden: Array, wanted: int = 0) -> Pool:
     """`hidden` rows are neither hits nor context."""
-    allowed = view.visible
-    if len(hidden):
-        allowed = allowed.copy()
-        allowed[hidden] = False
-    postings = [(rows[keep], counts[keep]) for rows, counts in index.postings.find(query.terms) for keep in [allowed[rows]]]
+    allowed = _without(view.visible, hidden)
+    postings = index.postings.find(query.terms)
+    repeats = _repeats(index, query, postings, allowed)
+    allowed = _without(allowed, repeats[:-1])
+    postings = [(rows[keep], counts[keep]) for rows, counts in postings for keep in [allowed[rows]]]
     frequency = np.array([len(rows) for rows, _ in postings])
     rarity = np.log1p((view.count + _PRIOR - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
     count = max(_SEEDS, wanted)
@@ -77,11 +81,12 @@ def gather(index: Index, view: View, query: Query, hidden: Array, wanted: int = 
         beside = np.concatenate([index[column][rows] for column in columns])
         return np.union1d(rows, beside[allowed[beside]])
 
-    candidates = widen(widen(np.concatenate(seeds), "next"), "previous", "next")
+    candidates = widen(widen(np.concatenate([*seeds, repeats[-1:]]), "next"), "previous", "next")
     rows = np.append(0, widen(widen(candidates, "previous", "next"), "previous"))
     return Pool(
         rows,
         rows.searchsorted(candidates),
+        int(rows.searchsorted(repeats[-1])) if len(repeats) else 0,
         _entries(rows, index["previous"][rows]),
         _entries(rows, index["next"][rows]),
         _counts(rows, postings),
@@ -91,7 +96,25 @@ def gather(index: Index, view: View, query: Query, hidden: Array, wanted: int = 
     )
 
 
-def _keyword_scores(index: Index, view: View, postings: list[tuple[Array, Array]], rarity: Array) -> tuple[Array, Array]:
+def _without(visible: Array, rows: Array) -> Array:
+    if len(rows):
+        visible = visible.copy()
+        visible[rows] = False
+    return visible
+
+
+def _repeats(index: Index, query: Query, postings: list[tuple[Array, Array]], allowed: Array) -> Array:
+    """Earlier prompts with the same terms, oldest first. They match best of all, and tell nothing."""
+    rows = min((rows for rows, _ in postings), key=len, default=np.zeros(0, np.int32))
+    rows = rows[(index["length"][rows] == query.length) & (index["kind"][rows] == Kind.USER) & allowed[rows]]
+    rows = rows[_counts(rows, postings).all(axis=0)] if len(rows) else rows
+    ordered: Array = rows[np.argsort(index["time"][rows], kind="stable")]
+    return ordered
+
+
+def _keyword_scores(
+    index: Index, view: View, postings: list[tuple[Array, Array]], rarity: Array
+) -> tuple[Array, Array]:
     scores = np.zeros(index.size, np.float32)
     per_length = np.float32(1 / max(view.mean_length, 1))
     for (rows, counts), weight in zip(postings, rarity, strict=True):
@@ -102,10 +125,13 @@ def _keyword_scores(index: Index, view: View, postings: list[tuple[Array, Array]
 
 
 def _seeds(index: Index, query: Query, rows: Array, scores: Array, count: int) -> list[Array]:
-    """The best rows overall, and the best of those that long replies or other dates would crowd out."""
+    """The best rows overall, and the best of those that long replies, tool calls or other dates would crowd out."""
     best = top(scores, 50 * count)
     rows, scores = rows[best], scores[best]
-    groups = [np.isin(index["kind"][rows], (Kind.USER, Kind.MEMORY))]
+    kinds = index["kind"][rows]
+    groups = [(kinds == Kind.USER) | (kinds == Kind.MEMORY)]
+    if (tools := kinds == Kind.TOOL).any():
+        groups.append(~tools)
     if len(query.periods):
         groups.append(nearness_in_time(index["time"][rows], query) > 0.3)
     return [rows[top(scores, count)], *(rows[group][top(scores[group], count)] for group in groups)]
@@ -127,7 +153,7 @@ def _counts(rows: Array, postings: list[tuple[Array, Array]]) -> Array:
 
 
 class _Scale:
-    """Measures similarity against what is typical of the scope, so that what all its passages share counts for little."""
+    """Measures similarity against what is typical of the scope: what all its passages share counts for little."""
 
     def __init__(self, view: View, query: Query) -> None:
         assert query.meaning

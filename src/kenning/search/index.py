@@ -84,6 +84,8 @@ class View:
 
     visible: Array
     count: int
+    spoken: int
+    """How many are not tool calls."""
     mean_length: float
     embedded: Array
     """The visible rows that have a vector."""
@@ -121,7 +123,9 @@ class Index:
         self.columns["alive"][first : self.size] = True
         self.postings.add(first, analysed.terms)
         self.vectors.reserve(self.size)
-        for row, (kind, source) in enumerate(zip(analysed.columns["kind"], analysed.columns["source"], strict=True), first):
+        for row, (kind, source) in enumerate(
+            zip(analysed.columns["kind"], analysed.columns["source"], strict=True), first
+        ):
             if kind != Kind.TOOL:  # A question and its answer stay neighbours, whatever ran between them.
                 self._link(row, source)
         self._views.clear()
@@ -173,10 +177,14 @@ class Index:
         return self._views[key]
 
     def view_of(self, visible: Array) -> View:
-        count = int(np.count_nonzero(visible))
+        # Tool calls can outnumber everything else, and say nothing of what is typical of the talk.
+        speech = visible & (self["kind"] != Kind.TOOL)
+        count, spoken = int(np.count_nonzero(visible)), int(np.count_nonzero(speech))
         embedded = (visible & self["embedded"]).nonzero()[0]
-        sample = self.vectors.get(embedded[:: 1 + len(embedded) // _SAMPLE])
-        return View(visible, count, int((self["length"] * visible).sum()) / max(count, 1), embedded, sample)
+        spaced = embedded[:: 1 + len(embedded) // (16 * _SAMPLE)]
+        spaced = spaced[speech[spaced]]
+        sample = self.vectors.get(spaced[:: 1 + len(spaced) // _SAMPLE])
+        return View(visible, count, spoken, int((self["length"] * speech).sum()) / max(spoken, 1), embedded, sample)
 
     def _link(self, row: int, source: int) -> None:
         """Neighbours are in order of time, which a late arrival is not."""

@@ -4,6 +4,8 @@ The examples in `prompts.json` serve twice: their terms judge a prompt when ther
 calibrate whichever embedder is in use.
 """
 
+import hashlib
+import io
 import json
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,6 +27,10 @@ def examples() -> tuple[list[str], Array]:
     data = json.loads((files(__package__) / "prompts.json").read_bytes())
     texts = [text for kind in _KINDS for text in data[kind]]
     return texts, np.repeat(np.arange(len(_KINDS)), [len(data[kind]) for kind in _KINDS])
+
+
+def examples_digest() -> str:
+    return hashlib.sha256((files(__package__) / "prompts.json").read_bytes()).hexdigest()[:16]
 
 
 @cache
@@ -60,6 +66,14 @@ class Calibration:
     """The standard deviation of the similarity between unrelated prompts."""
     weights: Array
     offsets: Array
+
+    def to_bytes(self) -> bytes:
+        np.savez(buffer := io.BytesIO(), **vars(self))
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Calibration":
+        return cls(**np.load(io.BytesIO(data)))
 
     def project(self, vectors: Array) -> Array:
         """Take out the direction that all of an embedder's vectors share."""

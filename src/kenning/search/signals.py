@@ -3,6 +3,7 @@
 `weights.json` holds a weight for each name. After changing a signal, fit them again with `benchmarks/fit.py`.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,8 @@ class Signals:
     among_people: Array
     """For each candidate, whether it is from a talk between named people. Those have weights of their own."""
     prompt: dict[str, float]
+    smallness: float
+    """1 for a scope of one passage, falling to 0 at 200. A small scope says little of what its project is about."""
 
 
 def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
@@ -37,15 +40,25 @@ def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
     signals = _keywords(view, pool, facts, groups)
     if pool.similarity:
         signals |= _meaning(index, pool, facts, groups, signals)
-    for name in ("words", "words before", "words after", "meaning", "meaning before", "meaning after", "meaning 2 before"):
+    for name in (
+        "words",
+        "words before",
+        "words after",
+        "meaning",
+        "meaning before",
+        "meaning after",
+        "meaning 2 before",
+    ):
         if name in signals:
             signals[f"{name}, user"] = signals[name] * by_user
     signals |= _shape(query, pool, facts, by_user)
+    signals["always"] = np.ones(len(pool.rows))
     named = by_user & (facts["speaker"] != 0)
     among_people = named & (named[pool.previous] | named[pool.next])
     signals["speaker named"] = among_people & np.isin(facts["speaker"], np.array(query.terms, np.uint64))
     values = np.array(list(signals.values()), np.float32)[:, pool.candidates]
-    return Signals(list(signals), values, among_people[pool.candidates], _prompt(view, query, pool, signals))
+    smallness = max(0, 1 - math.log(max(view.spoken, 1), 200))
+    return Signals(list(signals), values, among_people[pool.candidates], _prompt(view, query, pool, signals), smallness)
 
 
 def _keywords(view: View, pool: Pool, facts: dict[str, Array], groups: Array) -> dict[str, Array]:
@@ -54,8 +67,8 @@ def _keywords(view: View, pool: Pool, facts: dict[str, Array], groups: Array) ->
     lent = pool.counts * np.minimum(1, _SHORT_TURN / (length + 1))
     shared = pool.counts + _BORROWED[0] * lent[:, before] + _BORROWED[1] * lent[:, before[before]]
     shared += _BORROWED[2] * lent[:, after]
-    own = _of_best(pool.rarity @ saturate(pool.counts, length / mean))
-    context = _of_best(pool.rarity @ saturate(shared, (length + 30) / (mean + 30)))
+    own = _of_best(pool.rarity @ saturate(pool.counts, length / mean), pool)
+    context = _of_best(pool.rarity @ saturate(shared, (length + 30) / (mean + 30)), pool)
     share = pool.rarity / max(float(pool.rarity.sum()), 1e-6)
     return {
         "words": own,
@@ -120,7 +133,7 @@ def _prompt(view: View, query: Query, pool: Pool, signals: dict[str, Array]) -> 
     matched = float((pool.rarity @ (pool.counts > 0)).max()) / np.log(2 * view.count + 42)
     leanings = prompts.leanings_by_terms(query.terms) if query.terms else np.array([[3.0, 0, 0]])
     prompt = {
-        "scope size": np.log(min(view.count, 1000)),
+        "always": 1,
         "terms known": known,
         "coverage": coverage,
         "coverage in context": float(signals["coverage in context"].max()),
@@ -139,15 +152,17 @@ def _prompt(view: View, query: Query, pool: Pool, signals: dict[str, Array]) -> 
             "sounds needless": float(np.logaddexp.reduce(odds)),
             "best similarity": best[0],
             "best standing": pool.similarity.standing.max(),
-            "fifth similarity": best[min(4, len(best) - 1)] * (view.count >= 20),
+            "fifth similarity": best[min(4, len(best) - 1)] * (view.spoken >= 20),
             "fits the scope": pool.similarity.typical,
             "variation": pool.similarity.variation,
         }
     return {name: float(value) for name, value in prompt.items()}
 
 
-def _of_best(scores: Array) -> Array:
-    return scores / max(float(scores.max()), 1e-6)
+def _of_best(scores: Array, pool: Pool) -> Array:
+    best = max(float(scores[: pool.repeat].max(initial=0)), float(scores[pool.repeat + 1 :].max(initial=0)), 1e-6)
+    relative: Array = np.minimum(scores / best, 1)
+    return relative
 
 
 def _best_in_group(scores: Array, groups: Array) -> Array:

@@ -155,6 +155,9 @@ embedders = _table(
     "embedders",
     _column("name", Text),
     _column("fingerprint", LargeBinary),  # Its vector for a fixed sentence, which shows a swap behind the same name.
+    _column("examples", Text),  # A digest of the example prompts that it was calibrated on.
+    _column("calibration", LargeBinary),
+    _column("chosen_at", BigInteger),  # The latest is the one in use.
 )
 
 vectors = Table(

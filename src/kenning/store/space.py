@@ -88,7 +88,9 @@ class Rows:
     def first(self, table: Table, columns: str = "", order: str = "", **filters: Any) -> Record | None:
         return next(iter(self.all(table, columns, order, 1, **filters)), None)
 
-    def column(self, table: Table, name: str, order: str = "", limit: int | None = None, **filters: Any) -> list[Any]:
+    def column(
+        self, table: Table, name: str, /, order: str = "", limit: int | None = None, **filters: Any
+    ) -> list[Any]:
         return [row[0] for row in self.all(table, name, order, limit, **filters)]
 
     def count(self, table: Table, **filters: Any) -> int:
@@ -153,7 +155,7 @@ def _conditions(table: Table, shape: _Shape) -> list[ColumnElement[bool]]:
 
 @cache
 def _select(table: Table, columns: str, order: str, limited: bool, shape: _Shape) -> Executable:
-    statement = select(*([table.c[name] for name in columns.split()] or [table])).where(*_conditions(table, shape))
+    statement = select(*(table.c[name] for name in columns.split() or table.c.keys())).where(*_conditions(table, shape))
     statement = statement.order_by(*(table.c[n[1:]].desc() if n[0] == "-" else table.c[n] for n in order.split()))
     return statement.limit(bindparam("limit")) if limited else statement
 

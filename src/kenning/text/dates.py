@@ -21,7 +21,10 @@ _NUMERIC = (
 )
 _YEAR = re.compile(r"\b(?:in|of|during) ((?:19|20)\d\d)\b|((?:19|20)\d\d) ?年")
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "a few": 3, "几": 3}
-_AGO = re.compile(rf"(?:\b(a few|a|one|two|three|four|five|six)|(\d{{1,3}}|{_HAN}|几)) ?(?:(day|week|month|year)s? ago|个?(天|周|星期|月|年)[以之]?前)")
+_AGO = re.compile(
+    rf"(?:\b(a few|a|one|two|three|four|five|six)|(\d{{1,3}}|{_HAN}|几)) ?"
+    r"(?:(day|week|month|year)s? ago|个?(天|周|星期|月|年)[以之]?前)"
+)
 _UNITS = {"天": "day", "周": "week", "星期": "week", "月": "month", "年": "year"}
 _RELATIVE = [
     (re.compile(pattern), unit, back)

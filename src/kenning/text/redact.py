@@ -127,7 +127,9 @@ def _is_secret(match: re.Match[str], value: str) -> bool:
         return False
     before = match.string[max(0, match.start() - 20) : match.start()]
     flag = bool(re.search(r"(?:^|\s)--[\w-]*$", before))
-    if not (linked or flag or match[0][0] > "~" or match.string[match.start("quoted" if quoted else "bare") - 1] == " "):
+    if not (
+        linked or flag or match[0][0] > "~" or match.string[match.start("quoted" if quoted else "bare") - 1] == " "
+    ):
         return False
     mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
     if match["password"]:

@@ -1,6 +1,7 @@
 """DSH's session records, the same whether the bundle sends them or they are read from its log."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from kenning.text.jsonish import parse_json
 
 Record = dict[str, Any]
 _OWN_TOOLS = "memory_"  # What these print is already stored, and what they are told to forget must not come back.
+_BAD_EXIT = re.compile(r"^\[(?:exit code:|Command finished with exit code) [1-9]\d*\]\s*\Z", re.MULTILINE)
 
 
 def session_name(id: str) -> str:
@@ -32,7 +34,7 @@ def read(path: Path) -> Iterator[Record]:
         packed = path.suffix.lower() == ".zstd"
         stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if packed else file
         try:
-            for line in io.BufferedReader(stream):  # type: ignore[type-var]
+            for line in io.BufferedReader(stream):
                 try:
                     record = parse_json(line)
                 except Invalid:
@@ -80,8 +82,7 @@ def _tool_calls(call: Record, result: Record) -> list[ToolCall]:
     except Invalid:
         arguments = written
     # A shell command that fails is a tool call that worked, with the status on its last line.
-    last_line = output.rstrip().rpartition("\n")[2]
-    failed = result.get("isError") or (last_line.startswith("[exit code: ") and last_line != "[exit code: 0]")
+    failed = result.get("isError") or _BAD_EXIT.search(output[-200:])
     return [ToolCall(str(call.get("callId")), name, arguments, output, "error" if failed else "completed")]
 
 

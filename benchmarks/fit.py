@@ -1,0 +1,295 @@
+"""Fit `src/kenning/search/weights.json`, and print what the weights score on each group of histories.
+
+usage: python benchmarks/fit.py DATA_FOLDER
+
+The ranker is a softmax over each question's candidates, and the gate a logistic regression over prompts.
+Stores of many sizes are assembled from the labelled sets, because users begin with one sentence and end with thousands.
+"""
+
+import json
+import random
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cache
+from pathlib import Path
+from statistics import mean
+
+import corpus
+import numpy as np
+from scipy.optimize import minimize
+
+from kenning.embed.granite import Granite
+from kenning.memory import block, choose
+from kenning.records import Kind, milliseconds
+from kenning.search import gather, prompts, query, rank, signals
+from kenning.search.index import Index, Passage, analyse
+from kenning.text.split import split
+from kenning.text.tokens import count_tokens
+
+TARGET = Path(rank.__file__).with_name("weights.json")
+RANK_SHARES = {"ours": 3, "locomo": 1.5, "beam": 1, "notes": 0.7, "mixed": 0.3}
+GATE_SHARES = {
+    **{("ours", True): 3, ("locomo", True): 0.7, ("beam", True): 0.7, ("notes", True): 2, ("small", True): 1},
+    **{("ours", False): 3, ("locomo", False): 0.2, ("beam", False): 0.2, ("notes", False): 1.2, ("small", False): 0.8},
+    **{("foreign", False): 0.25, ("chatter", False): 1},
+}
+RANK_PENALTY, PEOPLE_PENALTY, GATE_PENALTY = 4e-3, 4e-3, 5e-4
+
+model = cache(Granite)
+passage_vector = cache(lambda text: model().embed_passages([text])[0])
+query_vector = cache(lambda text: model().embed_query(text))
+calibration = cache(lambda: prompts.calibrate(model().embed_passages(prompts.examples()[0])))
+
+
+class Store:
+    """An index over sessions and notes, with no database behind it."""
+
+    def __init__(self, sessions, notes=()):
+        self.passages, self.pieces_of, self.texts = [], defaultdict(list), {}
+        for source, session in enumerate(sessions, 1):
+            for message in session["messages"]:
+                kind = Kind.USER if message["role"] == "user" else Kind.ASSISTANT
+                self._add(message["id"], source, message["created_at"], kind, message["text"])
+        for source, note in enumerate(notes, 1):
+            self._add(note["text"], -source, _some_day(note["text"]), Kind.MEMORY, note["text"])
+        self.index = Index()
+        self.index.add(analyse(self.passages))
+        vectors = calibration().project(np.stack([passage_vector(passage.text) for passage in self.passages]))
+        self.index.reset_vectors(vectors.shape[1])
+        self.index.put_vectors([passage.id for passage in self.passages], vectors)
+        self.today = date.fromtimestamp(max(passage.time for passage in self.passages) / 1000)
+
+    def _add(self, name, source, when, kind, text):
+        self.texts[name] = text
+        for part, piece in enumerate(split(text.strip())):
+            id = len(self.passages) + 1
+            self.passages.append(Passage(id, 1, source, milliseconds(datetime.fromisoformat(when)), kind, part, piece))
+            self.pieces_of[name].append(id)
+
+
+@dataclass
+class Case:
+    kind: str
+    group: str
+    held_out: bool
+    store: Store
+    text: str
+    evidence: list
+
+    def measure(self, with_vectors):
+        text, index = query.shorten(self.text), self.store.index
+        meaning = query.Meaning(calibration().project(query_vector(text)), calibration()) if with_vectors else None
+        prepared, view = query.prepare(text, meaning, self.store.today), index.view([1])
+        self.pool = gather.gather(index, view, prepared, np.zeros(0, int))
+        self.signals = signals.measure(index, view, prepared, self.pool) if len(self.pool.candidates) else None
+
+
+def _some_day(text):
+    return f"2026-0{3 + len(text) % 3}-{1 + len(text) % 27:02}T12:00:00Z"
+
+
+def _told(text, reply, name=None):
+    """A session in which the user says one thing."""
+    turns = [(name or text, "user", text), (f"reply to {text}", "assistant", reply)]
+    return {"messages": [{"id": i, "role": r, "text": t, "created_at": _some_day(text)} for i, r, t in turns if t]}
+
+
+def _keep(notes, chance):
+    """Some notes as memories, and the rest as things said in passing."""
+    replies = ["Noted.", "Got it, I'll keep that in mind.", "好的，记住了。", "OK", "", "Understood. Anything else?"]
+    kept = [note for note in notes if chance.random() < 0.5]
+    return [_told(note["text"], chance.choice(replies)) for note in notes if note not in kept], kept
+
+
+def history_cases(histories, notes, chance):
+    own = [history for history in histories if history["own"] and history["name"] not in corpus.HELD_OUT]
+    for history in histories:
+        kind, group, held = (
+            corpus.family(history).split("-")[0],
+            corpus.group(history),
+            history["name"] in corpus.HELD_OUT,
+        )
+        store = Store(history["sessions"])
+        yield from (Case(kind, group, held, store, q["text"], q["evidence"]) for q in history["questions"])
+        silent = history["silent"] or chance.sample([text for other in own for text in other["silent"]], 30)
+        yield from (Case(kind, group, held, store, text, []) for text in silent)
+        if not history["own"]:
+            continue
+        foreign = [
+            q["text"] for other in own if other is not history for q in other["questions"] if q["kind"] != "error"
+        ]
+        yield from (Case("foreign", "another project's", held, store, text, []) for text in chance.sample(foreign, 30))
+        # Real histories hold notes, and the same small talk again and again.
+        chatter, some = history["silent"][:14], chance.sample(notes, 12)
+        told, kept = _keep(some, chance)
+        store = Store([*history["sessions"], *told, *(_told(text, "OK") for text in chatter)], kept)
+        yield from (Case("chatter", "chatter said before", held, store, text, []) for text in chatter)
+        yield from (
+            Case("notes", "notes in a history", held, store, a["text"], [n["text"]]) for n in some for a in n["asks"]
+        )
+        for size in (1, 1, 2, 2, 3, 4, 6, 9):
+            store = Store(chance.sample(history["sessions"], size))
+            asked = [q for q in history["questions"] if q["evidence"][0] in store.texts]
+            yield from (Case("small", "a few sessions", held, store, q["text"], q["evidence"]) for q in asked[:8])
+            yield from (Case("small", "a few sessions", held, store, text, []) for text in chance.sample(silent, 8))
+
+
+def note_cases(histories, notes, chance):
+    for held, pile in ((True, notes[:50]), (False, notes[50:])):
+        silent = [
+            text for h in histories if h["own"] and held == (h["name"] in corpus.HELD_OUT) for text in h["silent"]
+        ]
+        for size in [1, 1, 1, 2, 3, 5, 10, 20, 40] * (8 if held else 24) + ([] if held else [120] * 8):
+            some = chance.sample(pile, size)
+            store, group = Store(*_keep(some, chance)), f"{'1-3' if size < 5 else 'more'} notes{', held out' * held}"
+            yield from (Case("notes", group, held, store, a["text"], [n["text"]]) for n in some[:3] for a in n["asks"])
+            absent = [ask["text"] for note in pile if note not in some for ask in note["asks"]]
+            yield from (
+                Case("notes", group, held, store, t, []) for t in chance.sample(absent, 4) + chance.sample(silent, 3)
+            )
+
+
+def mixed_cases(histories):
+    """Talk between people and talk with an agent in one store, which puts their two sets of weights on one scale."""
+    fitted = {corpus.family(history): history for history in histories if history["name"] not in corpus.HELD_OUT}
+    store = Store(
+        [
+            s | {"messages": [m | {"id": (name, m["id"])} for m in s["messages"]]}
+            for name, h in fitted.items()
+            for s in h["sessions"]
+        ]
+    )
+    for name, history in fitted.items():
+        for question in history["questions"][:60]:
+            yield Case("mixed", "mixed", False, store, question["text"], [(name, id) for id in question["evidence"]])
+
+
+def _balance(keys, shares):
+    counts = Counter(keys)
+    weights = np.array([shares[key] / counts[key] for key in keys])
+    return weights / weights.sum()
+
+
+def _solve(loss, size):
+    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+
+
+def fit_ranker(cases):
+    cases = [case for case in cases if case.evidence and case.kind in RANK_SHARES]
+    names = cases[0].signals.names
+    values = np.concatenate([case.signals.values.T for case in cases])
+    scale = np.maximum(values.std(axis=0), 0.15)
+    people = np.concatenate([case.signals.among_people for case in cases])[:, None]
+    design = np.hstack((values / scale, values / scale * people)).astype(np.float32)
+    sizes = [len(case.pool.candidates) for case in cases]
+    starts, owner = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(cases)), sizes)
+    # A needed message is found if any of its pieces is.
+    rows, message, importance = [], [], []
+    for case, start, weight in zip(cases, starts, _balance([case.kind for case in cases], RANK_SHARES), strict=True):
+        ids = case.store.index["id"][case.pool.rows[case.pool.candidates]]
+        for name in case.evidence:
+            if len(pieces := np.isin(ids, case.store.pieces_of[name]).nonzero()[0]):
+                rows += (start + pieces).tolist()
+                message += [len(importance)] * len(pieces)
+                importance.append(weight / len(case.evidence))
+    rows, message, importance = map(np.array, (rows, message, importance))
+    mass = np.bincount(owner[rows], (importance / np.bincount(message))[message], len(cases))
+    penalty = np.repeat([RANK_PENALTY, PEOPLE_PENALTY], len(names))
+
+    def loss(weights):
+        odds = (design @ weights.astype(np.float32)).astype(float)
+        shares = np.exp(odds - np.maximum.reduceat(odds, starts)[owner])
+        shares /= np.add.reduceat(shares, starts)[owner]
+        found = np.bincount(message, shares[rows]) + 1e-30
+        slope = shares * mass[owner]
+        np.subtract.at(slope, rows, shares[rows] * (importance / found)[message])
+        return penalty @ weights**2 - importance @ np.log(found), slope.astype(
+            np.float32
+        ) @ design + 2 * penalty * weights
+
+    return _named(("rank", "among people"), names, _solve(loss, design.shape[1]).reshape(2, -1) / scale)
+
+
+def fit_gate(cases):
+    cases = [case for case in cases if (case.kind, bool(case.evidence)) in GATE_SHARES]
+    names = list(cases[0].signals.prompt)
+    values = np.array([list(case.signals.prompt.values()) for case in cases])
+    scale = np.where(values.std(axis=0) > 0, values.std(axis=0), 0.05)
+    design = np.hstack((values / scale, values / scale * [[case.signals.smallness] for case in cases]))
+    sign = np.array([1 if case.evidence else -1 for case in cases])
+    importance = _balance([(case.kind, bool(case.evidence)) for case in cases], GATE_SHARES)
+
+    def loss(weights):
+        margin = sign * (design @ weights)
+        slope = -(importance * sign * np.exp(-np.logaddexp(0, margin))) @ design
+        return importance @ np.logaddexp(
+            0, -margin
+        ) + GATE_PENALTY * weights @ weights, slope + 2 * GATE_PENALTY * weights
+
+    return _named(("gate", "gate when small"), names, _solve(loss, design.shape[1]).reshape(2, -1) / scale)
+
+
+def _named(parts, names, weights):
+    return {
+        part: dict(zip(names, row.round(3).tolist(), strict=True)) for part, row in zip(parts, weights, strict=True)
+    }
+
+
+def recall(case, weights):
+    """The block that the gate would let through, and whether it does."""
+    if case.signals is None:
+        return "", False
+    ranking = rank.weigh(case.store.index, case.pool, case.signals, weights)
+    pieces = [
+        block.Piece(p.id, int(ranking.previous_ids[at]), 1, p.kind, p.part, p.time, p.text, None, ranking.shares[at])
+        for at in choose.shortlist(ranking, 1600)
+        for p in [case.store.passages[ranking.ids[at] - 1]]
+    ]
+    return block.render(block.merge(block.pack(choose.distinct(pieces), 1600, {}), {})), ranking.need >= choose.GATE
+
+
+def report(cases, weights):
+    figures = defaultdict(lambda: defaultdict(list))
+    for case in cases:
+        (text, passes), row = recall(case, weights), figures[case.group]
+        if case.evidence:
+            share = 100 * mean(corpus.found(text, case.store.texts[name]) for name in case.evidence)
+            row["recall"].append(share * passes)
+            row["ungated"].append(share)
+            row["tokens"].append(count_tokens(text))
+        else:
+            row["silent"].append(100 * (not passes))
+    for group, row in sorted(figures.items()):
+        print(f"  {group:24}", *(f"{name} {mean(values):6.1f} " for name, values in row.items()))
+
+
+def all_cases(data):
+    chance, histories, notes = random.Random(1), corpus.histories(data), corpus.notes()
+    chance.shuffle(notes)
+    return [
+        *history_cases(histories, notes[50:], chance),
+        *note_cases(histories, notes, chance),
+        *mixed_cases(histories),
+    ]
+
+
+def fit(cases, with_vectors):
+    for case in cases:
+        case.measure(with_vectors)
+    fitting = [case for case in cases if case.signals and not case.held_out]
+    return fit_ranker(fitting) | fit_gate(fitting)
+
+
+def main(data):
+    cases, weights = all_cases(data), {}
+    for mode in ("keywords", "vectors"):
+        weights[mode] = fit(cases, mode == "vectors")
+        print(mode)
+        report(cases, weights[mode])
+    TARGET.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if len(sys.argv) == 2 else sys.exit(__doc__)

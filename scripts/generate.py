@@ -1,0 +1,38 @@
+"""Write the files that are generated from the source. With --check, fail if one is stale."""
+
+import json
+import sys
+from pathlib import Path
+
+import typer.main
+
+from kenning.cli.app import app
+from kenning.memory import tools
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def command_reference():
+    group = typer.main.get_command(app)
+    root = group.context_class(group, info_name="kenning", terminal_width=110, max_content_width=110)
+    sections = ["# Commands\n\nGenerated from `--help` by `python scripts/generate.py`."]
+    for name, command in group.commands.items():
+        text = command.get_help(command.context_class(command, info_name=name, parent=root))
+        sections.append(f"## kenning {name}\n\n```text\n{text}\n```")
+    return "\n\n".join(sections) + "\n"
+
+
+def main():
+    generated = {
+        ROOT / "docs/commands.md": command_reference(),
+        ROOT / "src/kenning/hosts/dsh/bundle/tools.json": json.dumps(tools.definitions(), indent=2) + "\n",
+    }
+    for path, text in generated.items():
+        if "--check" not in sys.argv:
+            path.write_text(text, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != text:
+            sys.exit(f"{path.relative_to(ROOT)} is stale. Run `python scripts/generate.py`.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+- insert:
+    - id: kenning
+      name: kenning-dsh

@@ -1,0 +1,46 @@
+// Kenning's DSH plugin. It reports what happens and appends what the server answers; every decision is the server's.
+
+import { writeFileSync } from 'node:fs'
+import { capture } from './capture.js'
+import { guard } from './guard.js'
+import { warn } from './messages.js'
+import { recall } from './recall.js'
+import { Server } from './server.js'
+import { registerSkills } from './skills.js'
+import { registerTools } from './tools.js'
+
+export const name = 'kenning'
+
+const ACTIVE = Symbol.for('kenning.active')
+/** DSH's services that Kenning can do without, and what is lost with each. */
+const OPTIONAL = {
+  tools: 'the memory tools',
+  skills: 'the memory skills',
+  sessionPersistence: 'catching up after the server was down',
+}
+
+/** @param {any} ctx DSH's plugin context */
+export function apply(ctx) {
+  if (globalThis[ACTIVE]) return // Installed twice, as a bundle and as a patch row.
+  globalThis[ACTIVE] = true
+  ctx.effect(() => () => delete globalThis[ACTIVE])
+
+  const server = new Server()
+  capture(ctx, server)
+  recall(ctx, server)
+  guard(ctx)
+  ctx.inject(['tools'], (scope) => registerTools(scope, server))
+  ctx.inject(['skills'], registerSkills)
+
+  let checked = false
+  ctx.on('agent/created', () => {
+    server.warmUp()
+    for (const [service, loss] of checked ? [] : Object.entries(OPTIONAL)) {
+      if (!ctx.get(service)) warn(`this profile has no "${service}" service, so it runs without ${loss}.`)
+    }
+    checked = true
+  })
+
+  // DSH skips a plugin that it cannot load and still exits 0, so `kenning setup` and `doctor` ask for a sign of life.
+  if (process.env.KENNING_PROBE) writeFileSync(process.env.KENNING_PROBE, 'loaded')
+}

@@ -1,0 +1,54 @@
+// The messages that Kenning appends to a conversation, and what it can read back from one.
+
+import { randomUUID } from 'node:crypto'
+
+const KIND = 'plugin:kenning'
+const ENTRY = /^\[\d{4}-\d\d-\d\d (viking:\/\/[^\s\]]+)/gm
+const MOST_REPORTED = 20_000
+
+/**
+ * @param {string} text
+ * @param {'policy' | 'profile' | 'recall' | 'trouble' | 'note'} part
+ * @param {string} [summary] makes it a notice, under this title
+ * @returns {object}
+ */
+export function message(text, part, summary) {
+  const form = summary ? { form: 'notice', summary } : { form: part === 'policy' ? 'instructions' : 'recall' }
+  return { id: randomUUID(), role: 'user', content: [{ type: 'text', text }], source: { kind: KIND, ...form, part } }
+}
+
+/**
+ * @param {any} one a message
+ * @returns {string}
+ */
+export function textOf(one) {
+  return one.content.filter((block) => block.type === 'text').map((block) => block.text).join('\n')
+}
+
+/**
+ * What the model can see now. It is read from the conversation each time, so it is right after a compaction, a resume
+ * or a fork with no state to keep.
+ * @param {any} session
+ * @returns {{context: object, parts: Set<string>}} the server's `Context`, and which of our parts are there
+ */
+export function survey(session) {
+  const [ids, addresses, parts, ourCalls] = [[], [], new Set(), new Set()]
+  for (const one of session.deriveMessages()) {
+    for (const block of one.content) {
+      if (block.type === 'tool-call' && block.name.startsWith('memory_')) ourCalls.add(block.id)
+    }
+    if (one.source?.kind === KIND) parts.add(one.source.part)
+    if (one.source?.kind === KIND || ourCalls.has(one.toolCallId)) {
+      for (const [, address] of textOf(one).matchAll(ENTRY)) addresses.push(address)
+    } else if (one.id) {
+      ids.push(one.id)
+    }
+  }
+  const recent = { message_ids: ids.slice(-MOST_REPORTED), addresses: addresses.slice(-MOST_REPORTED) }
+  return { context: { host: 'dsh', ...recent, has_policy: parts.has('policy') }, parts }
+}
+
+/** @param {string} text told to the user, on DSH's terminal */
+export function warn(text) {
+  console.error(`kenning: ${text}`)
+}

@@ -1,0 +1,133 @@
+"""Keep what a host's conversations say: live, or from its log when the live delivery failed.
+
+Before a host sends records it leaves a slip in the home's `pending` folder, naming its log and their positions in it,
+and it removes the slip once they are acknowledged. A slip holds no text. Whatever slips remain are the backlog.
+"""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from kenning.errors import Invalid, KenningError
+from kenning.folders import Folder
+from kenning.hosts.registry import host
+from kenning.memory import projects, sessions
+from kenning.records import Message, now
+from kenning.settings import Settings
+from kenning.store.schema import gaps
+from kenning.store.space import Space
+from kenning.text.jsonish import parse_json
+
+_GRACE_SECONDS = 600  # How long a host may take to write its log before what is missing counts as lost.
+
+log = logging.getLogger(__name__)
+
+
+class Slip(BaseModel):
+    host: str
+    header: dict[str, Any]
+    folder: Folder | None = None
+    log: str | None = None
+    seqs: list[int]
+
+
+class Capture:
+    def __init__(self, space: Space, pending: Path, settings: Callable[[], Settings]) -> None:
+        self._space, self._pending, self._settings = space, pending, settings
+        self._sweeping = threading.Lock()
+        self._searched: dict[Path, int] = {}
+        """For a slip that its log could not yet satisfy, the log's size then."""
+
+    def store(
+        self, host_name: str, folder: Folder | None, header: dict[str, Any], events: Iterable[dict[str, Any]]
+    ) -> int:
+        """Return how many messages were new."""
+        conversation = host(host_name).parse(header, events)
+        if not (self._settings().capture and conversation.messages):
+            return 0
+        cleaned = [sessions.clean(_within_limit(message)) for message in conversation.messages]
+        with self._space.write() as rows:
+            project = projects.ensure(rows, folder)
+            kept = [(project.id, message) for message in cleaned if not project.was_paused(message.time or now())]
+            return (
+                sessions.add(rows, sessions.ensure(rows, conversation.name, conversation.parent), kept) if kept else 0
+            )
+
+    def backlog(self) -> list[Path]:
+        return sorted(self._pending.glob("*.json")) if self._pending.is_dir() else []
+
+    def catch_up(self, seconds: float | None) -> None:
+        """Work through the backlog in the background, and wait this long for it."""
+        if self.backlog():
+            sweeper = threading.Thread(target=self._sweep, name="catch-up", daemon=True)
+            sweeper.start()
+            sweeper.join(seconds)
+
+    def _sweep(self) -> None:
+        with self._sweeping:
+            by_log: dict[str | None, dict[Path, Slip]] = defaultdict(dict)
+            for path in self.backlog():
+                try:
+                    slip = Slip.model_validate(parse_json(path.read_bytes()))
+                    by_log[slip.log or path.name][path] = slip
+                except (Invalid, ValidationError):
+                    self._give_up([path], "an unknown session", "its slip is damaged")
+                except OSError:
+                    continue  # The host removed it: its records arrived.
+            for slips in by_log.values():
+                try:
+                    self._redeem(slips)
+                except (KenningError, OSError) as error:
+                    log.warning("Could not catch up with a session, and will try again: %s", error)
+
+    def _redeem(self, slips: dict[Path, Slip]) -> None:
+        first = next(iter(slips.values()))
+        source = Path(first.log) if first.log and Path(first.log).is_file() else None
+        size = source.stat().st_size if source else 0
+        if source and any(self._searched.get(path) != size for path in slips):
+            wanted = {seq for slip in slips.values() for seq in slip.seqs}
+            events = [e for e in host(first.host).read(source) if isinstance(e.get("seq"), int) and e["seq"] in wanted]
+            self.store(first.host, first.folder, first.header, events)
+            found = {event["seq"] for event in events}
+            for path, slip in slips.items():
+                self._searched[path] = size
+                if found.issuperset(slip.seqs):
+                    self._settle(path)
+        reason = "its log ends early or is damaged" if source else "its log is gone"
+        self._give_up(list(slips), str(first.header.get("id")), reason)
+
+    def _give_up(self, paths: list[Path], session: str, reason: str) -> None:
+        lost = [path for path in paths if _age(path) > _GRACE_SECONDS]
+        if lost:
+            with self._space.write() as rows:
+                rows.add(gaps, session=session[:255], reason=reason, time=now())
+        for path in lost:
+            self._settle(path)
+
+    def _settle(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self._searched.pop(path, None)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _within_limit(message: Message) -> Message:
+    """A host cannot be asked to say less, so an overlong message keeps its two ends."""
+    if len(message.text) <= sessions.MAX_TEXT:
+        return message
+    half = sessions.MAX_TEXT // 2 - 100
+    return replace(
+        message, text=f"{message.text[:half]}\n[cut from {len(message.text):,} characters]\n{message.text[-half:]}"
+    )

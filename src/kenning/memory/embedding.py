@@ -1,0 +1,232 @@
+"""Give passages their vectors in the background, newest first, and queries theirs at once."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kenning.embed import loader
+from kenning.errors import KenningError, Unavailable
+from kenning.memory.indexer import Chosen, Indexer
+from kenning.records import now
+from kenning.search import prompts
+from kenning.search.arrays import Array
+from kenning.search.query import Meaning
+from kenning.settings import Settings
+from kenning.store.schema import embedders, passages, vectors
+
+_BATCH = 128
+_FINGERPRINT = "Kenning keeps what was said, and recalls what matters."
+_SAME_MODEL = 0.98
+_FIRST_RETRY, _LAST_RETRY = 5, 1800
+_QUIET_SECONDS = 3  # A snapshot waits for this long a lull.
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class State:
+    stage: str
+    """`off`, `loading`, `downloading`, `building`, `calibrating`, `ready` or `failed`."""
+    done: int = 0
+    total: int = 0
+    detail: str = ""
+    """The model's name when ready, and the reason when failed."""
+
+
+@dataclass(frozen=True)
+class _Active:
+    embedder: loader.Embedder
+    chosen: Chosen
+
+
+class Embedding:
+    def __init__(self, indexer: Indexer, settings: Callable[[], Settings]) -> None:
+        self.state = State("loading")
+        self.embedded = 0
+        self._indexer, self._settings = indexer, settings
+        self._active: _Active | None = None
+        self._tried: loader.Choice | None = None
+        self._retry_at, self._retry_gap = 0.0, _FIRST_RETRY
+        self._changed = threading.Condition()
+        self._poked, self._busy, self._closed = True, False, False
+        self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
+        indexer.space.listeners.append(self._on_write)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        if self._thread.is_alive() and self.state.stage in ("ready", "off", "loading", "calibrating"):
+            self._thread.join(5)
+
+    def meaning(self, text: str) -> tuple[Meaning, int] | None:
+        """A query's vector and its embedder's id, or None when keywords must answer alone."""
+        active = self._active
+        if not self.follow_settings() or active is None:
+            return None
+        try:
+            vector = _checked(active.embedder.embed_query(text), active.chosen)
+        except Unavailable as error:
+            self._fail(error)
+            self._poke()
+            return None
+        calibration = active.chosen.calibration
+        return Meaning(calibration.project(vector), calibration), active.chosen.id
+
+    def follow_settings(self) -> bool:
+        """Whether the embedder that was last tried is the one that the settings ask for. If not, switch."""
+        if self._choice() == self._tried:
+            return True
+        self._poke()
+        return False
+
+    def wait(self, seconds: float | None = None, retry: bool = False) -> bool:
+        """Until every passage has its vector, or none can be made. Returns False if the time ran out."""
+        if retry and self.state.stage == "failed":
+            self._retry_at = 0
+            self._poke()
+        self.follow_settings()
+        with self._changed:
+            return self._changed.wait_for(lambda: self._closed or not (self._poked or self._busy), seconds)
+
+    def wait_until_loaded(self, seconds: float) -> None:
+        """A model that is on disk loads in a moment. A download is not waited for."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self.state.stage not in ("loading", "calibrating"), seconds)
+
+    def _choice(self) -> loader.Choice:
+        settings = self._settings()
+        return loader.Choice(
+            settings.embedder, settings.embedding_url, settings.embedding_model, settings.embedding_key
+        )
+
+    def _on_write(self) -> None:
+        if threading.current_thread() is not self._thread:
+            self._poke()
+
+    def _poke(self) -> None:
+        with self._changed:
+            self._poked = True
+            self._changed.notify_all()
+
+    def _report(self, stage: str, done: int = 0, total: int = 0, detail: str = "") -> bool:
+        with self._changed:
+            self.state = State(stage, done, total, detail)
+            self._changed.notify_all()
+        return not self._closed and self._choice() == self._tried
+
+    def _fail(self, error: Exception) -> None:
+        self._active = None
+        self._retry_at = time.monotonic() + self._retry_gap
+        self._retry_gap = min(4 * self._retry_gap, _LAST_RETRY)
+        self._report("failed", detail=str(error) if isinstance(error, KenningError | OSError) else type(error).__name__)
+        log.warning("Embedding stopped: %s", self.state.detail, exc_info=not isinstance(error, KenningError))
+
+    def _run(self) -> None:
+        while not self._closed:
+            with self._changed:
+                self._poked, self._busy = False, True
+            try:
+                self._work()
+            except Exception as error:  # noqa: BLE001  (a job's boundary: `status` shows the reason)
+                self._fail(error)
+            with self._changed:
+                self._busy = False
+                self._changed.notify_all()
+            if not self._sleep(_QUIET_SECONDS):
+                self._indexer.save()
+                self._sleep(max(self._retry_at - time.monotonic(), 0) if self.state.stage == "failed" else None)
+
+    def _sleep(self, seconds: float | None) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._poked or self._closed, seconds)
+
+    def _work(self) -> None:
+        while not self._closed:
+            choice = self._choice()
+            if choice != self._tried or (self.state.stage == "failed" and time.monotonic() >= self._retry_at):
+                self._activate(choice)
+            with self._indexer.space.read() as rows:
+                with self._indexer.current(rows) as index:
+                    ids = index["id"][index.unembedded()[-_BATCH:]].tolist()
+                active = self._active
+                if not (active and ids):
+                    return
+                batch = rows.all(passages, "id text", "-id", id=ids)
+            self._store(active, [row.id for row in batch], self._embed(active.embedder, [row.text for row in batch]))
+
+    def _activate(self, choice: loader.Choice) -> None:
+        self._active, self._tried = None, choice
+        if choice.kind == "none":
+            self._report("off")
+            return
+        self._report("loading")
+        embedder = loader.load(choice, self._report)
+        chosen = self._recognise(embedder)
+        self._indexer.use(chosen)
+        self._active = _Active(embedder, chosen)
+        self._report("ready", detail=embedder.name)
+
+    def _recognise(self, embedder: loader.Embedder) -> Chosen:
+        """Find the embedder's row by its name and its fingerprint, or calibrate it as a new one."""
+        space, fingerprint = self._indexer.space, embedder.embed_passages([_FINGERPRINT])[0]
+        with space.read() as rows:
+            everyone = rows.all(embedders, order="-chosen_at")
+        known = next((r for r in everyone if r.name == embedder.name and _alike(r.fingerprint, fingerprint)), None)
+        calibrated = known is not None and known.examples == prompts.examples_digest()
+        if calibrated and known is everyone[0]:
+            return Chosen.of(everyone[0])
+        values: dict[str, object] = {"chosen_at": now()}
+        if not calibrated:
+            self._report("calibrating")
+            calibration = prompts.calibrate(self._embed(embedder, prompts.examples()[0]))
+            values |= {"examples": prompts.examples_digest(), "calibration": calibration.to_bytes()}
+        with space.write() as rows:
+            id = (
+                known.id
+                if known
+                else rows.add(embedders, name=embedder.name, fingerprint=fingerprint.tobytes(), **values)
+            )
+            rows.update(embedders, values, id=id)
+            return Chosen.of(rows.all(embedders, id=id)[0])
+
+    def _embed(self, embedder: loader.Embedder, texts: list[str]) -> Array:
+        parts = [
+            embedder.embed_passages(texts[at : at + embedder.batch]) for at in range(0, len(texts), embedder.batch)
+        ]
+        return np.concatenate(parts) if parts else np.zeros((0, 0))
+
+    def _store(self, active: _Active, ids: list[int], found: Array) -> None:
+        with self._indexer.space.write() as rows:
+            kept = set(rows.column(passages, "id", id=ids))  # Some may have been forgotten meanwhile.
+            new = [
+                {
+                    "passage_id": id,
+                    "embedder_id": active.chosen.id,
+                    "data": _checked(vector, active.chosen).astype("<f2").tobytes(),
+                }
+                for id, vector in zip(ids, found, strict=True)
+                if id in kept
+            ]
+            rows.delete(vectors, passage_id=ids)
+            rows.put(vectors, new)
+            rows.changed.update(kept)
+        self.embedded += len(new)
+        self._retry_gap = _FIRST_RETRY
+
+
+def _alike(stored: bytes, vector: Array) -> bool:
+    return len(stored) == vector.nbytes and float(np.frombuffer(stored, np.float32) @ vector) > _SAME_MODEL
+
+
+def _checked(vector: Array, chosen: Chosen) -> Array:
+    if len(vector) != len(chosen.calibration.centre):
+        raise Unavailable("the embedder's vectors changed size, so it is another model")
+    return vector

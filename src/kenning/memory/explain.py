@@ -1,0 +1,54 @@
+"""Why a recall gave what it gave."""
+
+from typing import Any
+
+import numpy as np
+
+from kenning.memory import addresses, choose, recall
+from kenning.memory.recall import Recalled
+from kenning.store.space import Rows
+from kenning.text.tokens import clip
+
+_HITS, _REASONS = 12, 4
+
+
+def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
+    """Effects are in log odds: for the prompt, towards needing memory; for a hit, against the average candidate."""
+    ranking = found.ranking
+    gate = {"need": round(found.need, 3), "search_gate": choose.SEARCH_GATE, "auto_gate": choose.GATE}
+    if ranking is None:
+        return gate | {"method": "nothing in common", "reasons": {}, "hits": []}
+    best = np.argsort(-ranking.shares, kind="stable")[:_HITS]
+    effects = ranking.effects - ranking.effects.mean(axis=1, keepdims=True)
+    columns = {int(ranking.ids[at]): at for at in best}
+    hits = [
+        {
+            "uri": addresses.short(piece.id),
+            "text": clip(" ".join(piece.text.split()), 25),
+            "share": round(piece.share, 3),
+            "outcome": _outcome(found, piece.id, bool(choose.worthwhile(ranking)[columns[piece.id]])),
+            "reasons": _largest(dict(zip(ranking.signal_names, effects[:, columns[piece.id]].tolist(), strict=True))),
+        }
+        for piece in recall.pieces(rows, ranking, best)
+    ]
+    reasons = _largest({name: effect for name, effect in ranking.need_effects.items() if name != "always"})
+    return gate | {
+        "method": "keywords and vectors" if ranking.with_vectors else "keywords",
+        "reasons": reasons,
+        "hits": hits,
+    }
+
+
+def _outcome(found: Recalled, id: int, worthwhile: bool) -> str:
+    if found.need < found.gate:
+        return "dropped by the gate"
+    if any(piece.id == id for piece in found.fitted):
+        return "given"
+    if not worthwhile:
+        return "too weak for its size"
+    return "repeats another hit" if id in found.repeated else "no room in the budget"
+
+
+def _largest(effects: dict[str, float]) -> dict[str, float]:
+    largest = sorted(effects, key=lambda name: -abs(effects[name]))[:_REASONS]
+    return {name: round(effects[name], 2) for name in largest if abs(effects[name]) >= 0.01}

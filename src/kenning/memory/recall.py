@@ -1,0 +1,159 @@
+"""Recall: a block for a prompt, or a list of hits for a search. It writes nothing and calls no language model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+import numpy as np
+
+from kenning.errors import Invalid
+from kenning.memory import block, choose, projects
+from kenning.memory.block import Entry, Piece
+from kenning.memory.projects import Mode, Project
+from kenning.memory.service import Memory
+from kenning.records import GENERAL
+from kenning.search import query
+from kenning.search.arrays import Array
+from kenning.search.index import Index, View
+from kenning.search.rank import Ranking, rank
+from kenning.store.schema import messages, passages
+from kenning.store.space import Rows
+from kenning.text.redact import redact
+
+_OTHER_PROJECT = 0.5  # What is left of a passage's share when it is from a project other than the caller's.
+_REDACTED_ENDS = 8000
+_MOST_LIVE = 2000
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """Limits on what may be found. They apply before the best are picked."""
+
+    sources: Sequence[int] | None = None
+    """Session ids, and file ids negated."""
+    talk_in: Sequence[int] = ()
+    """Scopes whose conversations count as among the sources."""
+    not_sources: Sequence[int] = ()
+    no_talk_in: Sequence[int] = ()
+    kinds: Sequence[int] | None = None
+    since: int | None = None
+    until: int | None = None
+
+
+@dataclass(frozen=True)
+class Ask:
+    text: str
+    project: Project
+    everywhere: bool = False
+    searching: bool = False
+    """Somebody asked for this search, so a doubtful result is better than none."""
+    in_conversation: Sequence[int] = ()
+    """Passages of the asking conversation that are still in its context. They take no part."""
+    given: Collection[int] = ()
+    """Passages that the conversation was given before. They keep their place in the ranking, and are left out."""
+    narrowing: Narrowing = field(default_factory=Narrowing)
+
+
+@dataclass(frozen=True)
+class Recalled:
+    entries: list[Entry]
+    ranking: Ranking | None = None
+    gate: float = choose.GATE
+    fitted: Sequence[Piece] = ()
+    repeated: Collection[int] = ()
+    """Passages that were left out because another says the same."""
+
+    def score(self, share: float) -> float:
+        return choose.score(share, self.need, passes=True)
+
+    @property
+    def need(self) -> float:
+        return self.ranking.need if self.ranking else 0.0
+
+    @property
+    def rendered(self) -> str:
+        return block.render(self.entries)
+
+
+def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
+    ranking, gate = _rank(memory, rows, ask, 0), choose.SEARCH_GATE if ask.searching else choose.GATE
+    if ranking is None or ranking.need < gate:
+        return Recalled([], ranking, gate)
+    listed = pieces(rows, ranking, choose.shortlist(ranking, budget))
+    considered = choose.distinct(listed)
+    names = other_projects(rows, ask.project) if ask.everywhere else {}
+    fitted = block.pack(considered, budget, names)
+    new = [piece for piece in fitted if piece.id not in ask.given]
+    if len(new) < len(fitted):
+        new = block.pack(new, budget, names)  # Runs that lost a piece need more headers.
+    return Recalled(block.merge(new, names), ranking, gate, fitted, {p.id for p in listed} - {p.id for p in considered})
+
+
+def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
+    """The ask, as made within a stored session. A message that no commit has taken is presumed still in context."""
+    live = rows.column(messages, "id", "-id", _MOST_LIVE, session_id=session_id, commit_id=None) if hide_live else []
+    return replace(ask, in_conversation=[*ask.in_conversation, *rows.column(passages, "id", message_id=live)])
+
+
+def find(memory: Memory, rows: Rows, ask: Ask, limit: int) -> tuple[list[Piece], float]:
+    """The likeliest pieces, one for each file, whatever the gate says; and the chance that any is needed."""
+    ranking = _rank(memory, rows, ask, 2 * limit)
+    if ranking is None:
+        return [], 0.0
+    best = np.argsort(-ranking.shares, kind="stable")[: 2 * limit + 5]
+    found: dict[int, Piece] = {}
+    for piece in sorted(choose.distinct(pieces(rows, ranking, best)), key=lambda piece: -piece.share):
+        found.setdefault(-piece.file_id if piece.file_id else piece.id, piece)
+    return list(found.values())[:limit], ranking.need
+
+
+def pieces(rows: Rows, ranking: Ranking, chosen: Array) -> list[Piece]:
+    ids = ranking.ids[chosen].tolist()
+    stored = {row.id: row for row in rows.all(passages, block.COLUMNS, id=ids)}
+    each = zip(ids, ranking.previous_ids[chosen].tolist(), ranking.shares[chosen].tolist(), strict=True)
+    return [Piece.of(stored[id], previous, share) for id, previous, share in each if id in stored]
+
+
+def other_projects(rows: Rows, own: Project) -> dict[int, str]:
+    return {one.id: one.name for one in (projects.NO_PROJECT, *projects.everything(rows)) if one.id != own.id}
+
+
+def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> Ranking | None:
+    if not ask.text.strip():
+        raise Invalid("The query is empty.")
+    if ask.project.mode == Mode.OFF:
+        return None
+    text = query.shorten(redact(query.shorten(ask.text, _REDACTED_ENDS)))
+    meaning, embedder_id = memory.embedding.meaning(text) or (None, None)
+    prepared = query.prepare(text, meaning, date.today())
+    scopes = projects.all_scopes(rows) if ask.everywhere else ask.project.scopes
+    with memory.indexer.current(rows) as index:
+        if meaning and embedder_id != getattr(memory.indexer.chosen, "id", None):
+            prepared = replace(prepared, meaning=None)  # The embedder was switched a moment ago.
+        view = _narrowed(index, index.view(scopes), ask.narrowing)
+        ranking = rank(index, view, prepared, index.rows(ask.in_conversation), wanted)
+    if ranking and ask.everywhere and ask.project is not projects.NO_PROJECT:
+        shares = ranking.shares * np.where(
+            (ranking.scopes == ask.project.id) | (ranking.scopes == GENERAL), 1, _OTHER_PROJECT
+        )
+        ranking = replace(ranking, shares=shares / shares.sum())
+    return ranking
+
+
+def _narrowed(index: Index, view: View, narrowing: Narrowing) -> View:
+    if narrowing == Narrowing():
+        return view
+
+    def among(sources: Sequence[int], talk_in: Sequence[int]) -> Array:
+        return np.isin(index["source"], sources) | ((index["source"] > 0) & np.isin(index["scope"], talk_in))
+
+    visible = view.visible & ~among(narrowing.not_sources, narrowing.no_talk_in)
+    if narrowing.sources is not None:
+        visible &= among(narrowing.sources, narrowing.talk_in)
+    if narrowing.kinds is not None:
+        visible &= np.isin(index["kind"], narrowing.kinds)
+    if narrowing.since is not None:
+        visible &= index["time"] >= narrowing.since
+    if narrowing.until is not None:
+        visible &= index["time"] <= narrowing.until
+    return index.view_of(visible)

@@ -1,0 +1,84 @@
+"""The last stage of a search: weigh the signals into a share for each candidate, and a verdict on the prompt."""
+
+import json
+import math
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from kenning.records import Kind
+from kenning.search.arrays import Array
+from kenning.search.gather import Pool, gather
+from kenning.search.index import Index, View
+from kenning.search.query import Query
+from kenning.search.signals import Signals, measure
+
+Weights = dict[str, dict[str, float]]
+# Set by judgement, in log odds: the histories that the weights were fitted on hold no tool calls.
+_TOOL_CALL = -2.0
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Arrays with one entry for each candidate."""
+
+    ids: Array
+    previous_ids: Array
+    scopes: Array
+    tokens: Array
+    shares: Array
+    """The chance that this is the passage needed, if one is. They sum to 1."""
+    effects: Array
+    """Signals by candidates: what each signal added to the log odds."""
+    signal_names: list[str]
+    need: float
+    """The chance that the prompt needs anything that is stored."""
+    need_effects: dict[str, float]
+    with_vectors: bool
+
+
+@cache
+def fitted() -> dict[str, Weights]:
+    weights: dict[str, Weights] = json.loads((files(__package__) / "weights.json").read_bytes())
+    return weights
+
+
+def rank(index: Index, view: View, query: Query, hidden: Array, wanted: int = 0) -> Ranking | None:
+    """None when nothing has anything in common with the query."""
+    pool = gather(index, view, query, hidden, wanted)
+    if not len(pool.candidates):
+        return None
+    weights = fitted()["vectors" if pool.similarity else "keywords"]
+    return weigh(index, pool, measure(index, view, query, pool), weights)
+
+
+def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranking:
+    usual, extra = (
+        np.array([[weights[part][name]] for name in signals.names], np.float32) for part in ("rank", "among people")
+    )
+    effects = signals.values * (usual + extra * signals.among_people)
+    rows = pool.rows[pool.candidates]
+    odds = effects.sum(axis=0) + _TOOL_CALL * (index["kind"][rows] == Kind.TOOL)
+    if pool.repeat:
+        # The same prompt from before, and the talk around it, may equal the rest but not drown them.
+        same = index["source"][rows] == index["source"][pool.rows[pool.repeat]]
+        odds = np.minimum(odds, odds[~same].max(initial=-np.inf)) if not same.all() else odds
+    shares = np.exp(odds - odds.max())
+    need = {
+        name: value * (weights["gate"][name] + weights["gate when small"][name] * signals.smallness)
+        for name, value in signals.prompt.items()
+    }
+    return Ranking(
+        index["id"][rows],
+        index["id"][index["previous"][rows]],
+        index["scope"][rows],
+        index["tokens"][rows],
+        shares / shares.sum(),
+        effects,
+        signals.names,
+        (1 + math.tanh(sum(need.values()) / 2)) / 2,
+        need,
+        pool.similarity is not None,
+    )

@@ -1,0 +1,127 @@
+"""Kenning's own routes, for its command and its hosts."""
+
+from typing import Any
+
+from pydantic import Field
+
+from kenning import __version__
+from kenning.folders import Folder
+from kenning.memory import explain, files, forget, projects, recall, tools, turns
+from kenning.memory.addresses import SCHEME
+from kenning.memory.projects import Mode
+from kenning.server.routing import Call, Input, Routes
+
+routes = Routes("/api/v1/kenning")
+
+
+class InFolder(Input):
+    folder: Folder | None = None
+
+
+class Status(InFolder):
+    quickly: bool = False
+    """Do not wait for an embedder that is loading."""
+
+
+class Remember(InFolder):
+    text: str
+    general: bool = False
+
+
+class Recall(InFolder):
+    query: str
+    all_projects: bool = False
+    max_tokens: int | None = Field(None, ge=64, le=32000)
+    explain: bool = False
+
+
+class Forget(Input):
+    uri: str
+    recursive: bool = False
+
+
+class Switch(InFolder):
+    mode: Mode
+
+
+class InConversation(InFolder):
+    context: turns.Context
+    patience: float = Field(0, ge=0, le=10)
+    """Seconds that the server may spend getting ready, as after a start."""
+
+
+class Step(InConversation):
+    prompt: str = ""
+
+
+class ToolUse(InConversation):
+    arguments: Any = None
+
+
+class Records(InFolder):
+    host: str
+    header: dict[str, Any]
+    events: list[dict[str, Any]]
+
+
+@routes.on("POST", "/status")
+def status(call: Call, given: Status) -> dict[str, Any]:
+    call.memory.capture.catch_up(2)
+    call.memory.embedding.wait_until_loaded(0 if given.quickly else 3)
+    return {"version": __version__, "home": str(call.memory.home.path), **call.memory.status(given.folder)}
+
+
+@routes.on("POST", "/remember")
+def remember(call: Call, given: Remember) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        file = files.remember(rows, given.text, given.folder, given.general)
+        project = None if given.general else projects.find(rows, given.folder).name
+    return {"uri": SCHEME + file.path, "text": file.text, "project": project}
+
+
+@routes.on("POST", "/recall")
+def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
+    call.memory.get_ready(4)
+    with call.memory.space.read() as rows:
+        project = projects.find(rows, given.folder)
+        project.require(Mode.ON, Mode.READ_ONLY)
+        ask = recall.Ask(given.query, project, given.all_projects, searching=True)
+        found = recall.recall(call.memory, rows, ask, given.max_tokens or call.memory.settings().recall_tokens)
+        explanation = {"explanation": explain.explain(rows, found)} if given.explain else {}
+    entries = [
+        {"uri": e.address, "date": e.date, "project": e.project, "score": found.score(e.share), "text": e.body}
+        for e in found.entries
+    ]
+    return {"entries": entries, "rendered": found.rendered, **explanation}
+
+
+@routes.on("POST", "/forget")
+def forget_address(call: Call, given: Forget) -> dict[str, Any]:
+    receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive)
+    return vars(receipt) | {"summary": receipt.summary()}
+
+
+@routes.on("POST", "/project")
+def switch_project(call: Call, given: Switch) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        return projects.switch(rows, given.folder, given.mode).summary()
+
+
+@routes.on("POST", "/step")
+def before_step(call: Call, given: Step) -> dict[str, Any]:
+    call.memory.get_ready(given.patience)
+    with call.memory.space.read() as rows:
+        return vars(
+            turns.before_step(call.memory, rows, projects.find(rows, given.folder), given.prompt, given.context)
+        )
+
+
+@routes.on("POST", "/tools/{name}")
+def use_tool(call: Call, given: ToolUse) -> str:
+    call.memory.get_ready(given.patience)
+    return tools.run(call.memory, given.folder, given.context, call["name"], given.arguments)
+
+
+@routes.on("POST", "/capture")
+def capture(call: Call, given: Records) -> dict[str, int]:
+    return {"added": call.memory.capture.store(given.host, given.folder, given.header, given.events)}

@@ -1,0 +1,193 @@
+"""Sessions, their messages and their commits."""
+
+import re
+import uuid
+from typing import Any
+
+from pydantic import Field
+
+from kenning.errors import NotFound
+from kenning.memory import forget, projects, sessions, tree
+from kenning.memory.projects import Mode
+from kenning.server.routing import Call, Input, Routes
+from kenning.server.wire.messages import WireMessage, iso, written
+from kenning.store.space import Record, Rows
+
+routes = Routes()
+
+
+class Create(Input):
+    session_id: str | None = None
+
+
+class Lookup(Input):
+    auto_create: bool = False
+
+
+class Batch(Input):
+    messages: list[WireMessage] = Field(max_length=100)
+
+
+class Commit(Input):
+    keep_recent_count: int = Field(0, ge=0, le=1_000_000)
+
+
+class Budget(Input):
+    token_budget: int = Field(128_000, ge=0)
+
+
+class Tasks(Input):
+    task_type: str = "session_commit"
+    status: str = "completed"
+    resource_id: str | None = None
+    limit: int = Field(50, ge=1, le=200)
+
+
+def _named(call: Call, name: str) -> dict[str, Any]:
+    user = {"account_id": call.memory.space.account, "user_id": call.memory.space.owner}
+    return {"session_id": name, "uri": call.uri(f"{tree.SESSIONS}/{name}"), "user": user}
+
+
+def _counts(rows: Rows, session: Record) -> dict[str, Any]:
+    pending = sessions.pending_tokens(rows, session)
+    return {"session_id": session.name, "message_count": session.live_count, "pending_tokens": pending}
+
+
+@routes.on("POST", "/sessions")
+def create(call: Call, given: Create) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        return _named(call, sessions.create(rows, given.session_id or uuid.uuid4().hex).name)
+
+
+@routes.on("GET", "/sessions")
+def every_session(call: Call) -> list[dict[str, Any]]:
+    with call.memory.space.read() as rows:
+        return [
+            _named(call, row.name) | {"is_dir": True, "mod_time": iso(row.updated_at)}
+            for row in sessions.everything(rows)
+        ]
+
+
+@routes.on("GET", "/sessions/{id}")
+def describe(call: Call, given: Lookup) -> dict[str, Any]:
+    with call.memory.space.write() if given.auto_create else call.memory.space.read() as rows:
+        session = (sessions.ensure if given.auto_create else sessions.get)(rows, call["id"])
+        commits = list(sessions.archives(rows, session).values())
+        return {
+            **_named(call, session.name),
+            **_counts(rows, session),
+            "created_at": iso(session.created_at),
+            "updated_at": iso(session.updated_at),
+            "total_message_count": session.total_count,
+            "keep_recent_count": session.keep_recent,
+            "commit_count": len(commits),
+            "last_commit_at": iso(commits[-1].created_at) if commits else "",
+            "memories_extracted": {"total": 0},
+        }
+
+
+@routes.on("DELETE", "/sessions/{id}")
+def delete(call: Call) -> dict[str, Any]:
+    with call.memory.space.read() as rows:
+        name = sessions.get(rows, call["id"]).name
+    forget.forget(call.memory.indexer, f"{tree.SESSIONS}/{name}", recursive=True)
+    return {"session_id": name}
+
+
+@routes.on("POST", "/sessions/{id}/messages")
+def add_message(call: Call, given: WireMessage) -> dict[str, Any]:
+    return _add(call, [given])
+
+
+@routes.on("POST", "/sessions/{id}/messages/batch")
+def add_messages(call: Call, given: Batch) -> dict[str, Any]:
+    return _add(call, given.messages)
+
+
+def _add(call: Call, given: list[WireMessage]) -> dict[str, Any]:
+    cleaned = [sessions.clean(message.parsed()) for message in given]
+    with call.memory.space.write() as rows:
+        session = sessions.ensure(rows, call["id"])
+        named = {peer: projects.ensure(rows, peer) for peer in dict.fromkeys(one.peer_id for one in given) if peer}
+        for project in (*named.values(), projects.of_scope(rows, session.scope)):
+            project.require(Mode.ON)
+        scopes = [named[one.peer_id].id if one.peer_id else None for one in given]
+        added = sessions.add(rows, session, list(zip(scopes, cleaned, strict=True)))
+        return _counts(rows, sessions.get(rows, session.name)) | {"added": added}
+
+
+@routes.on("POST", "/sessions/{id}/commit")
+def commit(call: Call, given: Commit) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        session = sessions.get(rows, call["id"])
+        made = sessions.commit(rows, session, given.keep_recent_count)
+    answer = {"session_id": session.name, "archived": made is not None}
+    if made is None:
+        reason = "all_within_keep_window" if session.live_count else "no_messages"
+        return answer | {"status": "skipped", "task_id": None, "archive_uri": None, "reason": reason}
+    task = _task(call, made, session.name)
+    return answer | {"status": "accepted", "task_id": task["task_id"], "archive_uri": task["result"]["archive_uri"]}
+
+
+@routes.on("GET", "/sessions/{id}/context")
+def context(call: Call, given: Budget) -> dict[str, Any]:
+    """The newest live messages that fit."""
+    with call.memory.space.read() as rows:
+        session = sessions.get(rows, call["id"])
+        live, archives = sessions.transcript(rows, session), len(sessions.archives(rows, session))
+    tokens, first = sum(message.tokens for message in live), 0
+    while tokens > given.token_budget:
+        tokens, first = tokens - live[first].tokens, first + 1
+    return {
+        "latest_archive_overview": "",
+        "pre_archive_abstracts": [],
+        "messages": [written(message) for message in live[first:]],
+        "estimatedTokens": tokens,
+        "stats": {
+            "totalArchives": archives,
+            "includedArchives": 0,
+            "droppedArchives": archives,
+            "activeTokens": tokens,
+        },
+    }
+
+
+@routes.on("GET", "/sessions/{id}/archives/{archive}")
+def archive(call: Call) -> dict[str, Any]:
+    with call.memory.space.read() as rows:
+        messages = sessions.transcript(rows, sessions.get(rows, call["id"]), call["archive"])
+    return {"archive_id": call["archive"], "abstract": "", "overview": "", "messages": list(map(written, messages))}
+
+
+@routes.on("GET", "/tasks")
+def tasks(call: Call, given: Tasks) -> list[dict[str, Any]]:
+    if (given.task_type, given.status) != ("session_commit", "completed"):
+        return []
+    with call.memory.space.read() as rows:
+        return [_task(call, *one) for one in sessions.recent_commits(rows, given.limit, session=given.resource_id)]
+
+
+@routes.on("GET", "/tasks/{id}")
+def task(call: Call) -> dict[str, Any]:
+    if number := re.fullmatch(r"commit-([0-9]{1,15})", call["id"]):
+        with call.memory.space.read() as rows:
+            for one in sessions.recent_commits(rows, 1, id=int(number[1])):
+                return _task(call, *one)
+    raise NotFound(f"There is no task {call['id']}.")
+
+
+def _task(call: Call, commit: Record, session: str) -> dict[str, Any]:
+    """A commit is complete when it returns: its messages could be recalled before it, and no model is run on them."""
+    uri = call.uri(f"{tree.SESSIONS}/{session}/history/{sessions.archive_name(commit)}")
+    return {
+        "task_id": f"commit-{commit.id}",
+        "task_type": "session_commit",
+        "status": "completed",
+        "stage": "completed",
+        "resource_id": session,
+        **dict.fromkeys(("created_at", "updated_at"), commit.created_at / 1000),
+        **dict.fromkeys(("created_at_iso", "updated_at_iso"), iso(commit.created_at)),
+        "result": {"session_id": session, "archive_uri": uri, "memories_extracted": {}},
+        "error": None,
+        "meta": {},
+    }

@@ -1,0 +1,118 @@
+"""Every test gets a throwaway home and environment. Only the Hugging Face cache is shared."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import Api
+
+from kenning import client
+from kenning.embed import granite, loader
+from kenning.errors import Unavailable
+from kenning.home import Home
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+MODEL_CACHE = str(granite.folder().parents[2])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("KENNING_", "DSH_", "DEEPSEEK_", "GIT_")):
+            monkeypatch.delenv(name)
+    (user := tmp_path / "user").mkdir()
+    environment = {
+        "HOME": user,
+        "USERPROFILE": user,
+        "HF_HOME": MODEL_CACHE,
+        "KENNING_HOME": tmp_path / "kenning home",
+        "KENNING_PORT": 0,
+        "DSH_HOME": tmp_path / "dsh home",
+        "DSH_TELEMETRY_DISABLED": 1,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    home = Home()
+    home.create()
+    home.settings.write_text('embedder = "none"\n')
+    yield home
+    client.stop(home)
+
+
+@pytest.fixture(scope="session")
+def built_model():
+    try:
+        loader.load(loader.Choice("builtin", "", "", ""), lambda *_: True)
+    except Unavailable as error:
+        pytest.skip(f"needs the embedding model from huggingface.co: {error}")
+
+
+@pytest.fixture
+def vectors(home, built_model):
+    """Use the built-in embedder, as users do."""
+    home.settings.write_text("")
+
+
+@pytest.fixture
+def api(home):
+    with Api(home) as api:
+        yield api
+
+
+@pytest.fixture(params=["keywords", "vectors"])
+def either(request, home):
+    """The API, once with no embedder and once with the built-in one."""
+    if request.param == "vectors":
+        request.getfixturevalue("vectors")
+    with Api(home) as api:
+        yield api
+
+
+@pytest.fixture
+def needs():
+    def find(program):
+        return shutil.which(program) or pytest.skip(f"needs the program {program}")
+
+    return find
+
+
+@pytest.fixture
+def git(needs):
+    def run(folder, *words):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        subprocess.run([needs("git"), "-C", folder, *identity, *words], check=True, capture_output=True)
+
+    return run
+
+
+@pytest.fixture
+def repository(tmp_path, git):
+    def make(name, origin=None):
+        (path := tmp_path / name).mkdir(parents=True, exist_ok=True)
+        git(path, "init")
+        git(path, "commit", "--allow-empty", "-m", "Begin")
+        if origin:
+            git(path, "remote", "add", "origin", origin)
+        return path
+
+    return make
