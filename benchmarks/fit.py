@@ -23,19 +23,36 @@ from scipy.optimize import minimize
 from kenning.embed.granite import Granite
 from kenning.memory import block, choose
 from kenning.records import Kind, milliseconds
-from kenning.search import gather, prompts, query, rank, signals
+from kenning.search import gate, gather, prompts, query, rank, signals
 from kenning.search.index import Index, Passage, analyse
 from kenning.text.split import split
 from kenning.text.tokens import count_tokens
 
 TARGET = Path(rank.__file__).with_name("weights.json")
-RANK_SHARES = {"ours": 3, "locomo": 1.5, "beam": 1, "notes": 0.7, "mixed": 0.3}
+RANK_SHARES = {"ours": 6, "locomo": 2, "beam": 0.8, "notes": 0.1, "woven": 0.3, "mixed": 0.3}
 GATE_SHARES = {
-    **{("ours", True): 3, ("locomo", True): 0.7, ("beam", True): 0.7, ("notes", True): 2, ("small", True): 1},
-    **{("ours", False): 3, ("locomo", False): 0.2, ("beam", False): 0.2, ("notes", False): 1.2, ("small", False): 0.8},
+    **{
+        ("ours", True): 3,
+        ("locomo", True): 0.7,
+        ("beam", True): 0.7,
+        ("notes", True): 2,
+        ("woven", True): 1.2,
+        ("again", True): 0.5,
+        ("small", True): 1,
+    },
+    **{("ours", False): 3, ("locomo", False): 0.2, ("beam", False): 0.2, ("notes", False): 1.6, ("small", False): 0.8},
     **{("foreign", False): 0.25, ("chatter", False): 1},
 }
-RANK_PENALTY, PEOPLE_PENALTY, GATE_PENALTY = 4e-3, 4e-3, 5e-4
+RANK_PENALTY, SETTING_PENALTY, GATE_PENALTY = 4e-3, 1e-3, 1e-4
+
+NEVER_AGAINST = {
+    *("words", "words in context", "coverage", "coverage in context", "meaning", "strong meaning", gate.COMPLETE),
+    *("rare terms matched", "terms known", "best similarity", "best standing", "fifth similarity", "fits the scope"),
+}
+NEVER_FOR = {"sounds needless", *(f"{way} {kind}" for way in ("words of", "sounds like") for kind in prompts.NEEDLESS)}
+ALL_TERMS = 3  # The least that holding every term counts for. Labelled questions are paraphrases, and underrate it.
+CHATTER = 14  # Each of our histories begins its needless prompts with at least this much small talk.
+SMALL_TALK = {text for history in corpus.histories() for text in history["silent"][:CHATTER]}
 
 model = cache(Granite)
 passage_vector = cache(lambda text: model().embed_passages([text])[0])
@@ -103,6 +120,19 @@ def _keep(notes, chance):
     return [_told(note["text"], chance.choice(replies)) for note in notes if note not in kept], kept
 
 
+def _woven(sessions, exchanges, chance):
+    """The sessions with each exchange put before one of the user's turns, or in a session of its own."""
+    woven = [{"messages": list(session["messages"])} for session in sessions]
+    for exchange in exchanges:
+        messages = chance.choice(woven)["messages"]
+        at = chance.choice([at for at, message in enumerate(messages) if message["role"] == "user"])
+        if chance.random() < 0.3:
+            woven.append(exchange)
+        else:
+            messages[at:at] = [one | {"created_at": messages[at]["created_at"]} for one in exchange["messages"]]
+    return woven
+
+
 def history_cases(histories, notes, chance):
     own = [history for history in histories if history["own"] and history["name"] not in corpus.HELD_OUT]
     for history in histories:
@@ -122,12 +152,18 @@ def history_cases(histories, notes, chance):
         ]
         yield from (Case("foreign", "another project's", held, store, text, []) for text in chance.sample(foreign, 30))
         # Real histories hold notes, and the same small talk again and again.
-        chatter, some = history["silent"][:14], chance.sample(notes, 12)
+        chatter, some = history["silent"][:CHATTER], chance.sample(notes, 16)
         told, kept = _keep(some, chance)
-        store = Store([*history["sessions"], *told, *(_told(text, "OK") for text in chatter)], kept)
+        again = chance.sample(history["questions"], 4)
+        again += [{"text": note["asks"][0]["text"], "evidence": [note["text"]]} for note in some[-4:]]
+        told += [_told(text, "OK") for text in chatter] + [_told(q["text"], "I'll take a look.") for q in again]
+        store = Store(_woven(history["sessions"], told, chance), kept)
+        yield from (Case("again", "asked before", held, store, q["text"], q["evidence"]) for q in again)
         yield from (Case("chatter", "chatter said before", held, store, text, []) for text in chatter)
         yield from (
-            Case("notes", "notes in a history", held, store, a["text"], [n["text"]]) for n in some for a in n["asks"]
+            Case("woven", "notes in a history", held, store, a["text"], [n["text"]])
+            for n in some[:-4]
+            for a in n["asks"]
         )
         for size in (1, 1, 2, 2, 3, 4, 6, 9):
             store = Store(chance.sample(history["sessions"], size))
@@ -145,6 +181,7 @@ def note_cases(histories, notes, chance):
             some = chance.sample(pile, size)
             store, group = Store(*_keep(some, chance)), f"{'1-3' if size < 5 else 'more'} notes{', held out' * held}"
             yield from (Case("notes", group, held, store, a["text"], [n["text"]]) for n in some[:3] for a in n["asks"])
+            yield Case("notes", group, held, store, some[0]["text"], [some[0]["text"]])
             absent = [ask["text"] for note in pile if note not in some for ask in note["asks"]]
             yield from (
                 Case("notes", group, held, store, t, []) for t in chance.sample(absent, 4) + chance.sample(silent, 3)
@@ -172,8 +209,18 @@ def _balance(keys, shares):
     return weights / weights.sum()
 
 
-def _solve(loss, size):
-    return minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+def _solve(loss, start, names, scale):
+    """Weights whose meaning fixes their sign keep it, so that a better match never counts against a passage."""
+
+    def bounds(name):
+        signal = name.removesuffix(", large scope").removesuffix(", small scope")
+        return (0, None) if signal in NEVER_AGAINST else (None, 0) if signal in NEVER_FOR else (None, None)
+
+    limits = [
+        (ALL_TERMS * size, None) if name == "all terms" else bounds(name)
+        for name, size in zip(names, scale, strict=True)
+    ]
+    return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=limits, options={"maxiter": 400}).x
 
 
 def fit_ranker(cases):
@@ -181,8 +228,9 @@ def fit_ranker(cases):
     names = cases[0].signals.names
     values = np.concatenate([case.signals.values.T for case in cases])
     scale = np.maximum(values.std(axis=0), 0.15)
-    people = np.concatenate([case.signals.among_people for case in cases])[:, None]
-    design = np.hstack((values / scale, values / scale * people)).astype(np.float32)
+    settings = list(cases[0].signals.settings)
+    inside = [np.concatenate([case.signals.settings[name] for case in cases])[:, None] for name in settings]
+    design = np.hstack([values / scale * some for some in inside]).astype(np.float32)
     sizes = [len(case.pool.candidates) for case in cases]
     starts, owner = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(cases)), sizes)
     # A needed message is found if any of its pieces is.
@@ -196,7 +244,7 @@ def fit_ranker(cases):
                 importance.append(weight / len(case.evidence))
     rows, message, importance = map(np.array, (rows, message, importance))
     mass = np.bincount(owner[rows], (importance / np.bincount(message))[message], len(cases))
-    penalty = np.repeat([RANK_PENALTY, PEOPLE_PENALTY], len(names))
+    penalty = np.repeat([RANK_PENALTY] + [SETTING_PENALTY] * (len(settings) - 1), len(names))
 
     def loss(weights):
         odds = (design @ weights.astype(np.float32)).astype(float)
@@ -205,36 +253,58 @@ def fit_ranker(cases):
         found = np.bincount(message, shares[rows]) + 1e-30
         slope = shares * mass[owner]
         np.subtract.at(slope, rows, shares[rows] * (importance / found)[message])
-        return penalty @ weights**2 - importance @ np.log(found), slope.astype(
-            np.float32
-        ) @ design + 2 * penalty * weights
+        gradient = slope.astype(np.float32) @ design + 2 * penalty * weights
+        return penalty @ weights**2 - importance @ np.log(found), gradient
 
-    return _named(("rank", "among people"), names, _solve(loss, design.shape[1]).reshape(2, -1) / scale)
+    bounded = names + [""] * (design.shape[1] - len(names))
+    solved = (
+        _solve(loss, np.zeros(len(bounded)), bounded, np.tile(scale, len(settings))).reshape(len(settings), -1) / scale
+    )
+    return {setting: _named(names, weights) for setting, weights in zip(settings, solved, strict=True)}
 
 
 def fit_gate(cases):
     cases = [case for case in cases if (case.kind, bool(case.evidence)) in GATE_SHARES]
-    names = list(cases[0].signals.prompt)
-    values = np.array([list(case.signals.prompt.values()) for case in cases])
-    scale = np.where(values.std(axis=0) > 0, values.std(axis=0), 0.05)
-    design = np.hstack((values / scale, values / scale * [[case.signals.smallness] for case in cases]))
-    sign = np.array([1 if case.evidence else -1 for case in cases])
+    needed = np.array([bool(case.evidence) for case in cases])
+    chatter = np.array([case.text in SMALL_TALK for case in cases])
     importance = _balance([(case.kind, bool(case.evidence)) for case in cases], GATE_SHARES)
+    small_talk = _either(cases, [gate.SMALL_TALK], chatter, importance * (2 * chatter + needed))
+    # The other two parts start from what each does best. Fitted together from nothing, one would take all the work.
+    importance *= np.where(chatter, 0.2, 1)
+    of_notes = np.array([case.kind in ("notes", "woven") for case in cases])
+    start = _either(cases, [gate.ON_TOPIC], needed, importance * ~(of_notes & needed))
+    start |= _either(cases, [gate.MATCHED], needed, importance * (of_notes | ~needed))
+    return small_talk | _either(cases, [gate.ON_TOPIC, gate.MATCHED], needed, importance, start)
+
+
+def _either(cases, parts, labels, importance, start=None):
+    """Logistic regressions, fitted together so that a label is true when any of them says so."""
+    tables = [np.array([list(case.signals.prompt[part].values()) for case in cases]) for part in parts]
+    scales = [np.where(table.std(axis=0) > 0, np.maximum(table.std(axis=0), 0.15), 0.05) for table in tables]
+    designs, cuts = [t / s for t, s in zip(tables, scales, strict=True)], np.cumsum([len(s) for s in scales])
 
     def loss(weights):
-        margin = sign * (design @ weights)
-        slope = -(importance * sign * np.exp(-np.logaddexp(0, margin))) @ design
-        return importance @ np.logaddexp(
-            0, -margin
-        ) + GATE_PENALTY * weights @ weights, slope + 2 * GATE_PENALTY * weights
+        odds = np.array([design @ w for design, w in zip(designs, np.split(weights, cuts[:-1]), strict=True)])
+        against = np.logaddexp(0, odds).sum(axis=0) + 1e-12
+        cost = np.where(labels, -np.log(-np.expm1(-against)), against)
+        pull = importance * np.where(labels, np.exp(-against) / np.expm1(-against), 1)
+        slopes = [pull * (1 + np.tanh(some / 2)) / 2 @ design for some, design in zip(odds, designs, strict=True)]
+        return importance @ cost + GATE_PENALTY * weights @ weights, np.concatenate(slopes) + 2 * GATE_PENALTY * weights
 
-    return _named(("gate", "gate when small"), names, _solve(loss, design.shape[1]).reshape(2, -1) / scale)
+    begin = np.concatenate([list(start[p].values()) * s for p, s in zip(parts, scales, strict=True)]) if start else 0
+    names = [name for part in parts for name in cases[0].signals.prompt[part]]
+    weights = _solve(
+        loss,
+        np.zeros(cuts[-1]) + begin,
+        names if parts != [gate.SMALL_TALK] else [""] * len(names),
+        np.concatenate(scales),
+    )
+    solved = zip(parts, np.split(weights, cuts[:-1]), scales, strict=True)
+    return {part: _named(cases[0].signals.prompt[part], weights / scale) for part, weights, scale in solved}
 
 
-def _named(parts, names, weights):
-    return {
-        part: dict(zip(names, row.round(3).tolist(), strict=True)) for part, row in zip(parts, weights, strict=True)
-    }
+def _named(names, weights):
+    return dict(zip(names, weights.round(3).tolist(), strict=True))
 
 
 def recall(case, weights):
@@ -255,7 +325,7 @@ def report(cases, weights):
     for case in cases:
         (text, passes), row = recall(case, weights), figures[case.group]
         if case.evidence:
-            share = 100 * mean(corpus.found(text, case.store.texts[name]) for name in case.evidence)
+            share = 100 * _share(case, text)
             row["recall"].append(share * passes)
             row["ungated"].append(share)
             row["tokens"].append(count_tokens(text))
@@ -279,7 +349,16 @@ def fit(cases, with_vectors):
     for case in cases:
         case.measure(with_vectors)
     fitting = [case for case in cases if case.signals and not case.held_out]
-    return fit_ranker(fitting) | fit_gate(fitting)
+    ranker = fit_ranker(fitting)
+    # Letting a prompt through is only of use when the ranker then finds its evidence.
+    open_gate = ranker | {part: defaultdict(float) for part in fitting[0].signals.prompt}
+    return ranker | fit_gate(
+        [case for case in fitting if not case.evidence or _share(case, recall(case, open_gate)[0])]
+    )
+
+
+def _share(case, text):
+    return mean(corpus.found(text, case.store.texts[name]) for name in case.evidence)
 
 
 def main(data):

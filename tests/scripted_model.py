@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class ScriptedModel:
     def __init__(self):
         self.requests = []
+        self.on_request = lambda: None
         self._replies = deque()
         model = self
 
@@ -55,6 +56,7 @@ class ScriptedModel:
         reply = "A title"
         if request.get("tools"):  # Requests for a title have none.
             self.requests.append(request)
+            self.on_request()
             reply = self._replies.popleft() if self._replies else "Noted."
         if isinstance(reply, str):
             block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}, "end_turn"

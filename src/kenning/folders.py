@@ -11,6 +11,8 @@ class Folder:
     path: str
     home: str = ""
     """The user's home folder, which is no project."""
+    top: str = ""
+    """The top of the worktree."""
     git_dir: str = ""
     """The git directory that all of a repository's worktrees share."""
     origin: str = ""
@@ -21,14 +23,15 @@ class Folder:
 def inspect(path: Path) -> Folder:
     path = path.resolve()
     home = str(Path.home().resolve())
-    if not (found := _git(path, "rev-parse", "--git-common-dir")):
+    found, _, upward = _git(path, "rev-parse", "--git-common-dir", "--show-cdup").partition("\n")
+    if not found:
         return Folder(str(path), home)
     git_dir = (path / found).resolve()
     origin = re.sub(r"//[^/]*@", "//", _git(path, "config", "--get", "remote.origin.url"))
     # Git writes this file once, when it creates the repository.
     description = git_dir / "description"
     born = description.stat().st_mtime_ns // 1_000_000 if description.exists() else 0
-    return Folder(str(path), home, str(git_dir), origin, born)
+    return Folder(str(path), home, str((path / upward).resolve()), str(git_dir), origin, born)
 
 
 def _git(path: Path, *arguments: str) -> str:

@@ -12,14 +12,6 @@ import pytest
 from support import files_holding, kenning, server_pid, until
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-DIE_AT_FIRST_REQUEST = """
-export function apply(ctx) {
-  ctx.on('llm/stream', (options, next) => {
-    if (process.env.DIE && options.tools?.length) process.kill(process.pid, 'SIGKILL')
-    return next()
-  })
-}
-"""
 
 
 def passages(folder):
@@ -67,11 +59,9 @@ def test_turns_made_while_the_server_cannot_start_arrive_later(dsh, model, shop,
 @posix
 def test_a_host_that_dies_in_its_first_turn(dsh, model, shop):
     dsh.set_up("headless")
-    dsh.plugin("die", DIE_AT_FIRST_REQUEST)
-    died = subprocess.run(
-        [dsh.program, "headless", "Staging listens on 7443."], cwd=shop, env=os.environ | {"DIE": "1"}
-    )
-    assert died.returncode == -signal.SIGKILL
+    with subprocess.Popen([dsh.program, "headless", "Staging listens on 7443."], cwd=shop) as host:
+        model.on_request = host.kill
+    assert host.returncode == -signal.SIGKILL
     dsh.headless(shop, "What is the staging port?")
     assert "7443" in model.recalled()
 

@@ -217,8 +217,8 @@ def test_skills_for_the_model_and_for_the_user(dsh, model, shop):
         harness.run("hello")
         assert "# Using memory · 使用记忆" in model.tool_results()[0]
         assert "kenning-init" not in "".join(model.given())
-        harness.run("/kenning-init")
-        harness.run("/kenning-status")
+        harness.run("/kenning-init", session_id="user")
+        harness.run("/kenning-status", session_id="user")
     assert "# Set up Kenning · 初始化 Kenning" in "".join(model.given())
     assert "# Kenning status · 查看记忆状态" in "".join(model.given())
 
@@ -246,3 +246,22 @@ def test_a_session_id_that_no_file_system_allows(dsh, model, shop):
         model.will_call("memory_read", uri=re.search(r"(viking://\S+) Staging", model.tool_results()[0])[1])
         session.run("Go on.")
     assert "user: Staging listens on 7443." in model.tool_results()[1]
+
+
+def test_a_correction_comes_back_once_when_its_file_is_first_touched(dsh, model, shop):
+    dsh.set_up("sdk")
+    (shop / "money.py").write_text("total = 1.5\n")
+    with dsh.sdk(shop) as harness:
+        session = harness.start_session()
+        model.will_call("read", file_path="money.py")
+        model.will_call("edit", file_path="money.py", old_string="1.5", new_string="2.5")
+        session.run("Raise it.")
+        session.run("No, amounts are whole cents.")
+        session = harness.start_session()
+        session.run("hello")
+        assert model.recalled() == ""
+        model.will_call("read", file_path=str(shop / "money.py"))
+        model.will_call("read", file_path="money.py")
+        session.run("go on")
+    assert model.recalled().count("No, amounts are whole cents.") == 1
+    assert "whole cents" in json.dumps(model.requests[-2]["messages"][-1])

@@ -9,6 +9,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 Weights = Callable[[str], NDArray[np.float32]]
 _RUNTIME = "com.microsoft"
+_EVENING = 0.75
 
 
 def quantise(matrix: NDArray[np.float32], top: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
@@ -48,7 +49,10 @@ class _Graph:
         asking = self._node("Gather", state, self._constant(np.array([0]))) if first_only else state
         attended = self._linear(self._attend(asking, state, f"{name}.attention.self"), f"{name}.attention.output.dense")
         state = self.normalise(self._node("Add", attended, asking), f"{name}.attention.output.LayerNorm")
-        wide = self._node("Gelu", self._linear(state, f"{name}.intermediate.dense"), domain=_RUNTIME)
+        # A few channels leave that normalisation far larger than the rest, and would take all of the 8 bits.
+        gain, bias = (np.abs(self._weights(f"{name}.attention.output.LayerNorm.{p}")) for p in ("weight", "bias"))
+        evening = (gain + bias / 3) ** _EVENING
+        wide = self._node("Gelu", self._linear(state, f"{name}.intermediate.dense", evening), domain=_RUNTIME)
         narrow = self._linear(wide, f"{name}.output.dense")
         return self.normalise(self._node("Add", narrow, state), f"{name}.output.LayerNorm")
 
@@ -71,9 +75,13 @@ class _Graph:
         )
         return self._node("Reshape", mixed, self._constant(np.array([-1, self._width])))
 
-    def _linear(self, state: str, name: str) -> str:
+    def _linear(self, state: str, name: str, evening: NDArray[np.float32] | None = None) -> str:
+        """With `evening`, each input channel is divided by its factor and its weights multiplied by it."""
+        weights = self._weights(f"{name}.weight")
+        if evening is not None:
+            state, weights = self._node("Mul", state, self._constant(1 / evening)), weights * evening
         # Seven bits: with eight, sums overflow on x86 processors that lack VNNI.
-        matrix, scales = quantise(self._weights(f"{name}.weight"), 63)
+        matrix, scales = quantise(weights, 63)
         matrix_name, scales_name = self._constant(matrix.T.copy()), self._constant(scales.ravel())
         bias = self._constant(self._weights(f"{name}.bias"))
         return self._node("DynamicQuantizeMatMul", state, matrix_name, scales_name, "", bias, domain=_RUNTIME)

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ValidationError
 from kenning.errors import Invalid, KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import projects, sessions
+from kenning.memory import projects, sessions, touches
 from kenning.records import Message, now
 from kenning.settings import Settings
 from kenning.store.schema import gaps
@@ -52,7 +52,10 @@ class Capture:
         conversation = host(host_name).parse(header, events)
         if not (self._settings().capture and conversation.messages):
             return 0
-        cleaned = [sessions.clean(_within_limit(message)) for message in conversation.messages]
+        cleaned = [
+            sessions.clean(touches.with_relative_paths(_within_limit(message), folder))
+            for message in conversation.messages
+        ]
         with self._space.write() as rows:
             project = projects.ensure(rows, folder)
             kept = [(project.id, message) for message in cleaned if not project.was_paused(message.time or now())]

@@ -31,7 +31,7 @@ def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
         }
         for piece in recall.pieces(rows, ranking, best)
     ]
-    reasons = _largest({name: effect for name, effect in ranking.need_effects.items() if name != "always"})
+    reasons = _largest({name: effect for name, effect in ranking.verdict.reasons.items() if "always" not in name})
     return gate | {
         "method": "keywords and vectors" if ranking.with_vectors else "keywords",
         "reasons": reasons,

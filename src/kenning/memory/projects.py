@@ -31,10 +31,12 @@ class Project:
     peer: str
     mode: str = Mode.ON
     pauses: list[list[int | None]] = field(default_factory=list)
+    absorbs: tuple[int, ...] = ()
+    """Projects that have turned out to be this one. The next write merges them."""
 
     @property
     def scopes(self) -> list[int]:
-        return [self.id, GENERAL]
+        return [GENERAL, self.id, *self.absorbs]
 
     def summary(self) -> dict[str, str]:
         return {"name": self.name, "mode": self.mode, "peer": self.peer}
@@ -115,7 +117,7 @@ def find(rows: Rows, place: Place) -> Project:
     if not ids:
         return Project(_UNRECORDED, checkout.name, checkout.peer)
     first, *others = (_get(rows, id) for id in ids)
-    return replace(first, mode=_strictest([first, *others]))
+    return replace(first, mode=_strictest([first, *others]), absorbs=tuple(ids[1:]))
 
 
 def ensure(rows: Rows, place: Place) -> Project:

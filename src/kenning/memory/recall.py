@@ -11,17 +11,18 @@ from kenning.memory import block, choose, projects
 from kenning.memory.block import Entry, Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.service import Memory
-from kenning.records import GENERAL
+from kenning.records import Kind
 from kenning.search import query
 from kenning.search.arrays import Array
 from kenning.search.index import Index, View
-from kenning.search.rank import Ranking, rank
+from kenning.search.rank import Ranking, is_small_talk, rank
 from kenning.store.schema import messages, passages
 from kenning.store.space import Rows
 from kenning.text.redact import redact
 
 _OTHER_PROJECT = 0.5  # What is left of a passage's share when it is from a project other than the caller's.
 _REDACTED_ENDS = 8000
+_PREVIOUS_ENDS = 300
 _MOST_LIVE = 2000
 
 
@@ -51,6 +52,8 @@ class Ask:
     """Passages of the asking conversation that are still in its context. They take no part."""
     given: Collection[int] = ()
     """Passages that the conversation was given before. They keep their place in the ranking, and are left out."""
+    previous: str = ""
+    """The user's prompt before this one, which a short follow-up leans on."""
     narrowing: Narrowing = field(default_factory=Narrowing)
 
 
@@ -92,7 +95,14 @@ def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
 def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
     """The ask, as made within a stored session. A message that no commit has taken is presumed still in context."""
     live = rows.column(messages, "id", "-id", _MOST_LIVE, session_id=session_id, commit_id=None) if hide_live else []
-    return replace(ask, in_conversation=[*ask.in_conversation, *rows.column(passages, "id", message_id=live)])
+    hidden = [*ask.in_conversation, *rows.column(passages, "id", message_id=live)]
+    said = (
+        rows.column(passages, "text", "-time -id", 2, session_id=session_id, kind=Kind.USER)
+        if query.leans(ask.text)
+        else []
+    )
+    # A client may store a prompt before it asks about it.
+    return replace(ask, in_conversation=hidden, previous=next((text for text in said if text != ask.text.strip()), ""))
 
 
 def find(memory: Memory, rows: Rows, ask: Ask, limit: int) -> tuple[list[Piece], float]:
@@ -115,7 +125,7 @@ def pieces(rows: Rows, ranking: Ranking, chosen: Array) -> list[Piece]:
 
 
 def other_projects(rows: Rows, own: Project) -> dict[int, str]:
-    return {one.id: one.name for one in (projects.NO_PROJECT, *projects.everything(rows)) if one.id != own.id}
+    return {one.id: one.name for one in (projects.NO_PROJECT, *projects.everything(rows)) if one.id not in own.scopes}
 
 
 def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> Ranking | None:
@@ -123,21 +133,28 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> Ranking | None:
         raise Invalid("The query is empty.")
     if ask.project.mode == Mode.OFF:
         return None
-    text = query.shorten(redact(query.shorten(ask.text, _REDACTED_ENDS)))
-    meaning, embedder_id = memory.embedding.meaning(text) or (None, None)
-    prepared = query.prepare(text, meaning, date.today())
+    prepared, embedder_id = _prepare(memory, ask.text)
+    if ask.previous and query.leans(ask.text) and not is_small_talk(prepared):
+        prepared, embedder_id = _prepare(memory, f"{query.shorten(ask.previous, _PREVIOUS_ENDS)}\n{ask.text}")
     scopes = projects.all_scopes(rows) if ask.everywhere else ask.project.scopes
     with memory.indexer.current(rows) as index:
-        if meaning and embedder_id != getattr(memory.indexer.chosen, "id", None):
+        if prepared.meaning and embedder_id != getattr(memory.indexer.chosen, "id", None):
             prepared = replace(prepared, meaning=None)  # The embedder was switched a moment ago.
         view = _narrowed(index, index.view(scopes), ask.narrowing)
         ranking = rank(index, view, prepared, index.rows(ask.in_conversation), wanted)
+    if ranking and ask.searching:  # What somebody typed into a search is no small talk.
+        ranking = replace(ranking, verdict=replace(ranking.verdict, small_talk=0))
     if ranking and ask.everywhere and ask.project is not projects.NO_PROJECT:
-        shares = ranking.shares * np.where(
-            (ranking.scopes == ask.project.id) | (ranking.scopes == GENERAL), 1, _OTHER_PROJECT
-        )
+        shares = ranking.shares * np.where(np.isin(ranking.scopes, ask.project.scopes), 1, _OTHER_PROJECT)
         ranking = replace(ranking, shares=shares / shares.sum())
     return ranking
+
+
+def _prepare(memory: Memory, text: str) -> tuple[query.Query, int | None]:
+    """The query, and the id of the embedder that gave it its vector. An endpoint must not be sent a secret."""
+    text = query.shorten(redact(query.shorten(text, _REDACTED_ENDS)))
+    meaning, embedder_id = memory.embedding.meaning(text) or (None, None)
+    return query.prepare(text, meaning, date.today()), embedder_id
 
 
 def _narrowed(index: Index, view: View, narrowing: Narrowing) -> View:

@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kenning.errors import KenningError
+from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import addresses, block, passages, recall
+from kenning.memory import addresses, block, passages, projects, recall, touches
 from kenning.memory.block import Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.service import Memory
-from kenning.records import GENERAL
+from kenning.records import Kind
+from kenning.search.query import leans
 from kenning.store import schema
 from kenning.store.space import Rows
 
@@ -25,7 +27,9 @@ Keep no secrets, guesses or things that the repository already says.
 entries the later one.
 - A search that failed is not a search that found nothing. Say that memory was unavailable.{mode}{more}
 </memory-policy>"""
-_MOST_STANDING = 200
+_READ_ONLY = "\n- This project's memory is read-only: nothing said here is kept."
+_MORE = "\n- There are more standing notes than are shown. memory_browse lists them."
+_MOST_STANDING, _MOST_FILES, _MOST_FILE_BLOCKS = 200, 20, 5
 
 
 @dataclass(frozen=True)
@@ -38,34 +42,55 @@ class Context:
     has_policy: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Additions:
     policy: str = ""
     profile: str = ""
     recall: str = ""
+    files: str = ""
 
 
-def before_step(memory: Memory, rows: Rows, project: Project, prompt: str, context: Context) -> Additions:
-    settings = memory.settings()
+def before_step(
+    memory: Memory, rows: Rows, folder: Folder | None, prompt: str, paths: Sequence[str], context: Context
+) -> Additions:
+    """`paths` are the files that the agent has just read or edited for the first time."""
+    settings, project, added = memory.settings(), projects.find(rows, folder), Additions()
     if project.mode == Mode.OFF or not settings.recall:
-        return Additions()
-    given = given_passages(rows, context)
-    policy = ""
-    standing: list[Piece] = []
+        return added
+    own, given = own_passages(rows, context), given_passages(rows, context)
     if not context.has_policy:
         standing, left_out = _profile(rows, project, settings.profile_tokens, given)
-        policy = POLICY.format(
-            mode="\n- This project's memory is read-only: nothing said here is kept."
-            * (project.mode == Mode.READ_ONLY),
-            more="\n- There are more standing notes than are shown. memory_browse lists them." * left_out,
-        )
-    recalled = ""
+        added.policy = POLICY.format(mode=_READ_ONLY * (project.mode == Mode.READ_ONLY), more=_MORE * left_out)
+        added.profile = _give(standing, given)
     if prompt.strip():
         ask = recall.Ask(
-            prompt, project, in_conversation=own_passages(rows, context), given=given | {p.id for p in standing}
+            prompt, project, in_conversation=own, given=given, previous=_previous_prompt(rows, own, prompt)
         )
-        recalled = recall.recall(memory, rows, ask, settings.recall_tokens).rendered
-    return Additions(policy, block.render(block.merge(standing, {})), recalled)
+        found = recall.recall(memory, rows, ask, settings.recall_tokens)
+        added.recall = found.rendered
+        given.update(piece.id for piece in found.fitted)
+    blocks = []
+    for path in (touches.relative(path, folder) for path in paths[:_MOST_FILES]):
+        with memory.indexer.current(rows) as index:
+            mentioned = touches.mentions(index, path, project.scopes)
+        blocks.append(_give(touches.notes(rows, path, mentioned, project.scopes, set(own)), given))
+    added.files = "\n".join([text for text in blocks if text][:_MOST_FILE_BLOCKS])
+    return added
+
+
+def _give(pieces: list[Piece], given: set[int]) -> str:
+    new = [piece for piece in pieces if piece.id not in given]
+    given.update(piece.id for piece in new)
+    return block.render(block.merge(new, {}))
+
+
+def _previous_prompt(rows: Rows, own: list[int], prompt: str) -> str:
+    said = (
+        rows.first(schema.passages, "text", "-time -id", id=sorted(own)[-500:], kind=Kind.USER)
+        if leans(prompt)
+        else None
+    )
+    return said.text if said else ""
 
 
 def own_passages(rows: Rows, context: Context) -> list[int]:
@@ -88,7 +113,7 @@ def given_passages(rows: Rows, context: Context) -> set[int]:
 def _profile(rows: Rows, project: Project, budget: int, given: set[int]) -> tuple[list[Piece], bool]:
     """Personal preferences and the project's notes take turns, newest first, so neither crowds the other out."""
     turns: list[tuple[int, int]] = []
-    for scope in (GENERAL, project.id):
+    for scope in project.scopes:
         turns += enumerate(
             rows.column(schema.files, "id", "-updated_at -id", _MOST_STANDING, standing=True, scope=scope)
         )

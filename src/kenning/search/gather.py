@@ -9,7 +9,7 @@ from kenning.search.arrays import Array, top
 from kenning.search.index import Index, View
 from kenning.search.query import Query
 
-_SEEDS = 40
+_SEEDS = 50
 _DAY = 86_400_000
 _PRIOR = 20  # A scope's own statistics count fully only once it holds many more passages than this.
 
@@ -71,7 +71,7 @@ def gather(index: Index, view: View, query: Query, hidden: Array, wanted: int = 
     rarity = np.log1p((view.count + _PRIOR - frequency + 0.5) / (frequency + 0.5)).astype(np.float32)
     count = max(_SEEDS, wanted)
     seeds = _seeds(index, query, *_keyword_scores(index, view, postings, rarity), count)
-    scale = _Scale(view, query) if query.meaning and 2 * len(view.embedded) >= view.count > 0 else None
+    scale = _Scale(view, query) if query.meaning and len(view.sample) and 2 * len(view.embedded) >= view.count else None
     if scale:
         near = index.vectors.shortlist(view.embedded, scale.direction)
         near = near[allowed[near]]

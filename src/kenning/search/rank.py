@@ -1,14 +1,14 @@
 """The last stage of a search: weigh the signals into a share for each candidate, and a verdict on the prompt."""
 
 import json
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
 from kenning.records import Kind
+from kenning.search import gate
 from kenning.search.arrays import Array
 from kenning.search.gather import Pool, gather
 from kenning.search.index import Index, View
@@ -33,10 +33,13 @@ class Ranking:
     effects: Array
     """Signals by candidates: what each signal added to the log odds."""
     signal_names: list[str]
-    need: float
-    """The chance that the prompt needs anything that is stored."""
-    need_effects: dict[str, float]
+    verdict: gate.Verdict
     with_vectors: bool
+
+    @property
+    def need(self) -> float:
+        """The chance that the prompt needs anything that is stored."""
+        return self.verdict.relevance * (1 - self.verdict.small_talk)
 
 
 @cache
@@ -50,15 +53,18 @@ def rank(index: Index, view: View, query: Query, hidden: Array, wanted: int = 0)
     pool = gather(index, view, query, hidden, wanted)
     if not len(pool.candidates):
         return None
+    query = query if pool.similarity else replace(query, meaning=None)
     weights = fitted()["vectors" if pool.similarity else "keywords"]
     return weigh(index, pool, measure(index, view, query, pool), weights)
 
 
+def is_small_talk(query: Query) -> bool:
+    return gate.chance(gate.wording(query), fitted()["vectors" if query.meaning else "keywords"][gate.SMALL_TALK]) > 0.5
+
+
 def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranking:
-    usual, extra = (
-        np.array([[weights[part][name]] for name in signals.names], np.float32) for part in ("rank", "among people")
-    )
-    effects = signals.values * (usual + extra * signals.among_people)
+    table = np.array([[weights[setting][name] for setting in signals.settings] for name in signals.names], np.float32)
+    effects = signals.values * (table @ np.array(list(signals.settings.values()), np.float32))
     rows = pool.rows[pool.candidates]
     odds = effects.sum(axis=0) + _TOOL_CALL * (index["kind"][rows] == Kind.TOOL)
     if pool.repeat:
@@ -66,10 +72,6 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         same = index["source"][rows] == index["source"][pool.rows[pool.repeat]]
         odds = np.minimum(odds, odds[~same].max(initial=-np.inf)) if not same.all() else odds
     shares = np.exp(odds - odds.max())
-    need = {
-        name: value * (weights["gate"][name] + weights["gate when small"][name] * signals.smallness)
-        for name, value in signals.prompt.items()
-    }
     return Ranking(
         index["id"][rows],
         index["id"][index["previous"][rows]],
@@ -78,7 +80,6 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         shares / shares.sum(),
         effects,
         signals.names,
-        (1 + math.tanh(sum(need.values()) / 2)) / 2,
-        need,
+        gate.judge(signals.prompt, weights),
         pool.similarity is not None,
     )

@@ -1,15 +1,14 @@
-"""The second stage of a search: named measurements of each candidate, and of the prompt as a whole.
+"""The second stage of a search: named measurements of each candidate.
 
 `weights.json` holds a weight for each name. After changing a signal, fit them again with `benchmarks/fit.py`.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from kenning.records import Kind
-from kenning.search import prompts
+from kenning.search import gate
 from kenning.search.arrays import Array, top
 from kenning.search.gather import Pool, nearness_in_time, saturate
 from kenning.search.index import Index, View
@@ -18,6 +17,19 @@ from kenning.search.query import Query
 # How much of a neighbour's terms a passage borrows: a correction or a fix often names its topic only next door.
 _BORROWED = (0.5, 0.25, 0.3)
 _SHORT_TURN = 40
+_FACTS = ("source", "time", "kind", "part", "tokens", "length", "speaker", "asks", "tells_time", "embedded")
+_BY_ROLE = (
+    "words",
+    "words before",
+    "words after",
+    "meaning",
+    "meaning before",
+    "meaning after",
+    "meaning 2 before",
+    "follows up a leader",
+    "later than the leaders",
+)
+_BY_ASKING = ("words", "meaning", "meaning before", "follows up a leader, user", "later than the leaders, user")
 
 
 @dataclass(frozen=True)
@@ -25,40 +37,36 @@ class Signals:
     names: list[str]
     values: Array
     """Names by candidates."""
-    among_people: Array
-    """For each candidate, whether it is from a talk between named people. Those have weights of their own."""
-    prompt: dict[str, float]
-    smallness: float
-    """1 for a scope of one passage, falling to 0 at 200. A small scope says little of what its project is about."""
+    settings: dict[str, Array]
+    """Kinds of conversation, and which candidates are in each. Each kind adds weights of its own to the usual ones."""
+    prompt: dict[str, gate.Named]
 
 
 def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
-    facts = {name: column[pool.rows] for name, column in index.columns.items()}
+    facts = {name: index.columns[name][pool.rows] for name in _FACTS}
     by_user = facts["kind"] == Kind.USER
     by_user[0] = False
     groups = np.unique(facts["source"], return_inverse=True)[1]
     signals = _keywords(view, pool, facts, groups)
     if pool.similarity:
         signals |= _meaning(index, pool, facts, groups, signals)
-    for name in (
-        "words",
-        "words before",
-        "words after",
-        "meaning",
-        "meaning before",
-        "meaning after",
-        "meaning 2 before",
-    ):
-        if name in signals:
-            signals[f"{name}, user"] = signals[name] * by_user
+    signals |= {f"{name}, user": signals[name] * by_user for name in _BY_ROLE if name in signals}
+    signals |= {f"{name}, for a question": signals[name] * query.asks for name in _BY_ASKING if name in signals}
     signals |= _shape(query, pool, facts, by_user)
-    signals["always"] = np.ones(len(pool.rows))
-    named = by_user & (facts["speaker"] != 0)
+    named, long_reply = by_user & (facts["speaker"] != 0), signals["piece of a long reply"]
     among_people = named & (named[pool.previous] | named[pool.next])
-    signals["speaker named"] = among_people & np.isin(facts["speaker"], np.array(query.terms, np.uint64))
-    values = np.array(list(signals.values()), np.float32)[:, pool.candidates]
-    smallness = max(0, 1 - math.log(max(view.spoken, 1), 200))
-    return Signals(list(signals), values, among_people[pool.candidates], _prompt(view, query, pool, signals), smallness)
+    signals["speaker named"] = among_people & (facts["speaker"][:, None] == np.array(query.terms, np.uint64)).any(
+        axis=1
+    )
+    signals["always"] = np.ones(len(pool.rows), np.bool_)
+    beside = long_reply | long_reply[pool.previous] | long_reply[pool.next] | signals["piece of a long prompt"]
+    settings = {"usual": signals["always"], "among people": among_people, "with long messages": beside}
+    return Signals(
+        list(signals),
+        np.array(list(signals.values()), np.float32).take(pool.candidates, axis=1),
+        {name: inside[pool.candidates] for name, inside in settings.items()},
+        gate.measure(view, query, pool, signals),
+    )
 
 
 def _keywords(view: View, pool: Pool, facts: dict[str, Array], groups: Array) -> dict[str, Array]:
@@ -77,7 +85,8 @@ def _keywords(view: View, pool: Pool, facts: dict[str, Array], groups: Array) ->
         "words after": own[after],
         "words in a question before": (own * facts["asks"])[before],
         "words in session": _best_in_group(context, groups),
-        "coverage": share @ (pool.counts > 0),
+        "coverage": (coverage := share @ (pool.counts > 0)),
+        "all terms": coverage > 0.999,
         "coverage in context": share @ (shared > 0),
     }
 
@@ -102,6 +111,7 @@ def _meaning(
         "meaning in session": _best_in_group(meaning, groups),
         "like a leader": (likeness * elsewhere).max(axis=1),
         "follows up a leader": (likeness * (elsewhere & later)).max(axis=1),
+        "later than the leaders": (elsewhere & later).mean(axis=1),
     }
 
 
@@ -119,44 +129,13 @@ def _shape(query: Query, pool: Pool, facts: dict[str, Array], by_user: Array) ->
         "piece of a long prompt": piece & by_user,
         "continues a piece": continues & ~stands_alone,
         "a question": facts["asks"],
-        "opens its session": (pool.previous == 0) & (pool.next[pool.next] != 0) & ~stands_alone,
+        "by the user, for an order": by_user & (not query.asks),
+        "by the user, about the user": by_user & query.personal,
         "size before": size[pool.previous],
         "tells a time": facts["tells_time"],
         "tells when": facts["tells_time"] & query.asks_when,
         "in the period asked": nearness_in_time(facts["time"], query),
     }
-
-
-def _prompt(view: View, query: Query, pool: Pool, signals: dict[str, Array]) -> dict[str, float]:
-    coverage = float(signals["coverage"].max())
-    known = float(pool.rarity @ pool.known) / max(float(pool.rarity.sum()), 1e-6)
-    matched = float((pool.rarity @ (pool.counts > 0)).max()) / np.log(2 * view.count + 42)
-    leanings = prompts.leanings_by_terms(query.terms) if query.terms else np.array([[3.0, 0, 0]])
-    prompt = {
-        "always": 1,
-        "terms known": known,
-        "coverage": coverage,
-        "coverage in context": float(signals["coverage in context"].max()),
-        "all terms in one passage": float(coverage > 0.999),
-        "rare terms matched": min(matched, 4),
-        "rare terms matched, CJK": min(matched, 4) * query.wide,
-        "terms known, CJK": known * query.wide,
-        "CJK": float(query.wide),
-    }
-    prompt |= {f"words of {kind}": value for kind, value in zip(prompts.NEEDLESS, leanings.mean(axis=0), strict=True)}
-    if pool.similarity and query.meaning:
-        best = np.sort(pool.similarity.raw[pool.candidates])[::-1]
-        odds = query.meaning.calibration.leanings(query.meaning.vector)
-        prompt |= {f"sounds like {kind}": value for kind, value in zip(prompts.NEEDLESS, odds, strict=True)}
-        prompt |= {
-            "sounds needless": float(np.logaddexp.reduce(odds)),
-            "best similarity": best[0],
-            "best standing": pool.similarity.standing.max(),
-            "fifth similarity": best[min(4, len(best) - 1)] * (view.spoken >= 20),
-            "fits the scope": pool.similarity.typical,
-            "variation": pool.similarity.variation,
-        }
-    return {name: float(value) for name, value in prompt.items()}
 
 
 def _of_best(scores: Array, pool: Pool) -> Array:

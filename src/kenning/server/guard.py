@@ -19,12 +19,13 @@ class Guard:
         self._app, self._key = app, key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         try:
             scope["state"] = {"identified": self._check(Headers(scope=scope), scope["path"])}
         except KenningError as error:
-            await failure(error)(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+            return await failure(error)(scope, receive, send)
+        return await self._app(scope, receive, send)
 
     def _check(self, headers: Headers, path: str) -> bool:
         """Whether the caller gave the key."""

@@ -52,6 +52,7 @@ class InConversation(InFolder):
 
 class Step(InConversation):
     prompt: str = ""
+    files: list[str] = []
 
 
 class ToolUse(InConversation):
@@ -111,9 +112,7 @@ def switch_project(call: Call, given: Switch) -> dict[str, Any]:
 def before_step(call: Call, given: Step) -> dict[str, Any]:
     call.memory.get_ready(given.patience)
     with call.memory.space.read() as rows:
-        return vars(
-            turns.before_step(call.memory, rows, projects.find(rows, given.folder), given.prompt, given.context)
-        )
+        return vars(turns.before_step(call.memory, rows, given.folder, given.prompt, given.files, given.context))
 
 
 @routes.on("POST", "/tools/{name}")

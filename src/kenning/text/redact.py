@@ -14,7 +14,7 @@ _PRIVATE_KEY = re.compile(
     r"|(?:(?:\s|\\[nr]|\d{1,5}: )*+[A-Za-z0-9+/=]{16,}+)*+)"
 )
 _SHAPES = re.compile(
-    r"""(?<![A-Za-z0-9_-])(?:
+    r"""(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))(?:
         sk-(?=[\w.-]{0,200}[A-Z0-9])[\w.-]{15,}[\w-]
       | [sr]k_(?:live|test)_\w{16,} | whsec_\w{16,}
       | gh[pousr]_\w{20,} | github_pat_\w{20,} | glpat-[\w.-]{15,}[\w-]
@@ -48,12 +48,12 @@ _KEY = (
 )
 _LABEL = rf"(?P<password>{_PASSWORD})|(?P<key>{_KEY})|(?P<any_key>key)"
 _LABELLED = re.compile(
-    rf"""(?=[pastcmelk密口秘私令授凭])(?:{_LABEL})(?![a-z])
+    rf"""(?=[pastcmelk密口秘私令授凭])(?:{_LABEL})(?!(?<=[a-z])[a-z])
     (?:\ (?:for|of|to|on)(?:\ [\w.@'-]{{1,30}}){{1,4}}?(?=\ is\ |:\ ))?
     (?:\\?["'`]|\*\*)?
     (?: (?P<sign>[ \t]{{0,20}}(?::=|=>|[:：=](?![=:]))(?:\*\*(?=\ ))?)
       | (?P<verb>\ (?:is\ now|is|was|(?:is\ )?set\ to|to)(?::|(?=\ ))
-                |\ ?(?:就是|是|[改设换][置]?[成为了]|为|為|用)[:：]?)
+                |\ ?(?:就是|是|[改设换]置?[成为了]了?|为|為|用)[:：]?)
       | )
     [ \t]{{0,20}}
     (?: \\?(?P<quote>["'`“「])(?P<quoted>(?:(?!\\?(?P=quote))[^\n”」]){{1,500}}+)(?=\\?(?P=quote)|[”」])
@@ -61,17 +61,18 @@ _LABELLED = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _FIELD = re.compile(rf"(?:{_PASSWORD}|{_KEY})$", re.IGNORECASE)
-_REFERENCE = re.compile(
-    r"\[redacted|\$[{(]|\$[A-Z_]+$|\$[a-z_]+$|%\w+%|%s|[{<(\[]|\*+$|\.\.\.|[~.]?/[\w./-]*\.\w+$|https?://"
-    r"|[A-Za-z_][A-Za-z_.:]*[(\[<]|(?:self|this|os|process|env|config|settings|req|request|args|user)\.[\w.]+$"
-    r"|[A-Z]+(?:_[A-Z]+)+$|[A-Za-z_.]*(?i:password|token|secret|key)$"
+_PLACEHOLDER = re.compile(r"\[redacted|\$[{(]|\$(?:[A-Z_]+|[a-z_]+)$|%\w+%|%s|\{\{|[{<][\w. -]*[}>]?$|\*+$|\.\.\.|…")
+_CODE = re.compile(
+    r"[~.]?/[\w./-]*\.\w+$|https?://|(?:[A-Za-z_][\w.:]*)?[(\[<][A-Za-z_.,()\[\]<>]*$"
+    r"|(?:self|this|os|process|env|config|settings|req|request|args|user)\.[\w.]+$"
+    r"|[A-Z]+(?:_[A-Z]+)+$|[a-z_.]+(?:[_.](?:password|token|secret|key)|Password|Token|Secret|Key)$"
 )
 _HASH_OR_UUID = re.compile(r"[0-9a-f]{7,64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_ORDINARY = re.compile(
-    r"str|string|text|bytes|varchar|bool|boolean|int|true|false|none|null|nil|undefined|yes|no|not|the|a|an|it|in|same"
-    r"|wrong|right|empty|blank|(?:in)?correct|(?:in)?valid|weak|strong|short|long|optional|fine|ok|set|reset|unknown"
-    r"|there|here|bcrypt|argon2|scrypt|[a-z]+(?:ed|ing)|\W+",
-    re.IGNORECASE,
+_TYPE = re.compile(r"str|string|text|bytes|varchar|bool|boolean|int|true|false|none|null|nil|undefined|\W+", re.I)
+_PROSE = re.compile(
+    r"yes|no|not|the|an|it|in|same|wrong|right|empty|blank|(?:in)?correct|(?:in)?valid|weak|strong|short|long"
+    r"|optional|fine|set|reset|unknown|there|here|bcrypt|argon2|scrypt|[a-z]+(?:ed|ing)",
+    re.I,
 )
 
 
@@ -101,7 +102,7 @@ def redact_value(value: Any, string: Callable[[str], str] = redact, depth: int =
 
 
 def _mask_place(match: re.Match[str]) -> str:
-    if _REFERENCE.match(match[1]) and not match[1][0].isalpha():
+    if _PLACEHOLDER.match(match[1]):
         return match[0]
     return match.string[match.start() : match.start(1)] + MARK + match.string[match.end(1) : match.end()]
 
@@ -122,31 +123,41 @@ def _mask_labelled(text: str) -> str:
 
 def _is_secret(match: re.Match[str], value: str) -> bool:
     """Tell a labelled secret from the prose and code that use the same words."""
-    quoted, linked = bool(match["quoted"]), bool(match["sign"] or match["verb"])
-    if value.startswith(("$", "{", "<", "[red")) if quoted else _REFERENCE.match(value):
+    label, before = (
+        match["password"] or match["key"] or match["any_key"],
+        match.string[max(0, match.start() - 20) : match.start()],
+    )
+    if _PLACEHOLDER.match(value) or value.lower() == label.lower():
         return False
-    before = match.string[max(0, match.start() - 20) : match.start()]
-    flag = bool(re.search(r"(?:^|\s)--[\w-]*$", before))
-    if not (
-        linked or flag or match[0][0] > "~" or match.string[match.start("quoted" if quoted else "bare") - 1] == " "
-    ):
+    if not match["quoted"] and (_CODE.match(value) or _TYPE.fullmatch(value)):
         return False
-    mixed = bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+    gap = match.string[match.start("bare" if match["bare"] else "quote") - 1]
+    assigned = "=" in (match["sign"] or "") or (gap == " " and bool(re.search(r"(?:^|\s)--[\w-]*$", before)))
+    if not (assigned or match["sign"] or match["verb"]):
+        # Only a space, or in Chinese nothing, lies between them, so the value must look the part.
+        plausible = _is_mixed(value) or (value.isdigit() and bool(match["password"]))
+        long_enough = len(value) >= (6 if match["password"] else 16) and not match["any_key"]
+        if not label.isascii():
+            return plausible and long_enough
+        return plausible and long_enough and gap == " " and (value.isdigit() or not _HASH_OR_UUID.fullmatch(value))
     if match["password"]:
-        if quoted or _ORDINARY.fullmatch(value):
-            return quoted and (linked or flag)
-        if not (linked or flag):
-            return len(value) >= 6 and (mixed or value.isdigit())
-        ends_sentence = not re.match(r" [A-Za-z]", match.string[match.end() : match.end() + 2])
-        closed = ends_sentence or value != match["bare"] or match[0].count("=") > 0 or flag
-        return (len(value) >= 4 and bool(re.search(r"[^A-Za-z-]", value))) or (len(value) >= 3 and closed)
-    if " " in value or not value.isascii() or _REFERENCE.match(value):
+        return bool(match["quoted"]) or assigned or _reads_as_password(match, value)
+    if " " in value or not value.isascii():
         return False
     if match["any_key"]:
-        variable = before.endswith("_") and match["any_key"].isupper()
-        random = mixed and not _HASH_OR_UUID.fullmatch(value) and bool(re.search(r"[A-Za-z0-9]{12}", value))
-        return linked and len(value) >= 12 and (random or (variable and mixed))
-    if not (linked or flag):
-        return mixed and len(value) >= 16 and not _HASH_OR_UUID.fullmatch(value)
-    assigned = quoted or flag or match["sign"] == "=" or (bool(match["sign"]) and len(value) >= 16)
-    return len(value) >= 6 and (mixed or len(value) >= 20 or (assigned and not _ORDINARY.fullmatch(value)))
+        random = not _HASH_OR_UUID.fullmatch(value) and bool(re.search(r"[A-Za-z0-9]{12}", value))
+        return len(value) >= 12 and _is_mixed(value) and (random or (before.endswith("_") and label.isupper()))
+    deliberate = assigned or bool(match["quoted"]) or len(value) >= (16 if match["sign"] else 20)
+    return len(value) >= 6 and (deliberate or _is_mixed(value))
+
+
+def _reads_as_password(match: re.Match[str], value: str) -> bool:
+    """After "is" or a colon, a plain word is the password only if the sentence ends with it."""
+    if len(value) < 3 or _PROSE.fullmatch(value):
+        return False
+    goes_on = value == match["bare"] and re.match(r" [A-Za-z]", match.string[match.end() : match.end() + 2])
+    return not goes_on or bool(re.search(r"[^A-Za-z-]|[a-z][A-Z]", value))
+
+
+def _is_mixed(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))

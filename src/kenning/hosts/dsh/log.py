@@ -1,10 +1,10 @@
 """DSH's session records, the same whether the bundle sends them or they are read from its log."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import zstandard
@@ -14,6 +14,7 @@ from kenning.records import LAST_TIME, Conversation, Message, ToolCall
 from kenning.text.jsonish import parse_json
 
 Record = dict[str, Any]
+_CHUNK = 1 << 14
 _OWN_TOOLS = "memory_"  # What these print is already stored, and what they are told to forget must not come back.
 _BAD_EXIT = re.compile(r"^\[(?:exit code:|Command finished with exit code) [1-9]\d*\]\s*\Z", re.MULTILINE)
 
@@ -31,18 +32,30 @@ def message_key(id: str) -> str:
 def read(path: Path) -> Iterator[Record]:
     """The header, then the events. Lines that are torn or are no records are left out."""
     with path.open("rb") as file:
-        packed = path.suffix.lower() == ".zstd"
-        stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True) if packed else file
-        try:
-            for line in io.BufferedReader(stream):
-                try:
-                    record = parse_json(line)
-                except Invalid:
-                    continue
-                if isinstance(record, dict):
-                    yield record
-        except zstandard.ZstdError:
-            return
+        for line in _unpacked_lines(file) if path.suffix.lower() == ".zstd" else file:
+            try:
+                record = parse_json(line)
+            except Invalid:
+                continue
+            if isinstance(record, dict):
+                yield record
+
+
+def _unpacked_lines(file: BinaryIO) -> Iterator[bytes]:
+    """DSH appends a frame for each batch of whole lines. One frame at a time, damage loses nothing that precedes it."""
+    frame, unfinished = zstandard.ZstdDecompressor().decompressobj(), bytearray()
+    with suppress(zstandard.ZstdError):
+        while data := file.read(_CHUNK):
+            while data:
+                complete, newline, rest = frame.decompress(data).rpartition(b"\n")
+                if newline:
+                    yield from bytes(unfinished + complete).split(b"\n")
+                    unfinished.clear()
+                unfinished += rest
+                data = frame.unused_data
+                if frame.eof:
+                    frame = zstandard.ZstdDecompressor().decompressobj()
+    yield bytes(unfinished)
 
 
 def parse(header: Record, events: Iterable[Record]) -> Conversation:

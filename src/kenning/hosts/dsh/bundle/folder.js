@@ -5,7 +5,7 @@ import { realpath, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 
-/** @typedef {{path: string, home: string, git_dir?: string, origin?: string, born?: number}} Folder */
+/** @typedef {{path: string, home: string, top?: string, git_dir?: string, origin?: string, born?: number}} Folder */
 
 /** @type {WeakMap<object, Promise<Folder | null>>} */
 const known = new WeakMap()
@@ -25,11 +25,15 @@ export function folderOf(session) {
  */
 async function inspect(cwd) {
   const [path, home] = await Promise.all([real(cwd), real(homedir())])
-  const [found, origin] = await Promise.all([git(path, 'rev-parse', '--git-common-dir'), git(path, 'config', '--get', 'remote.origin.url')])
+  const [places, origin] = await Promise.all([
+    git(path, 'rev-parse', '--git-common-dir', '--show-cdup'),
+    git(path, 'config', '--get', 'remote.origin.url'),
+  ])
+  const [found, upward = ''] = places.split('\n')
   if (!found) return { path, home }
   const gitDir = await real(resolve(path, found))
   const born = await stat(join(gitDir, 'description'), { bigint: true }).then((file) => Number(file.mtimeMs), () => 0)
-  return { path, home, git_dir: gitDir, origin: origin.replace(/\/\/[^/]*@/, '//'), born }
+  return { path, home, top: resolve(path, upward), git_dir: gitDir, origin: origin.replace(/\/\/[^/]*@/, '//'), born }
 }
 
 /**

@@ -8,7 +8,7 @@ const MOST_REPORTED = 20_000
 
 /**
  * @param {string} text
- * @param {'policy' | 'profile' | 'recall' | 'trouble' | 'note'} part
+ * @param {'policy' | 'profile' | 'recall' | 'files' | 'trouble' | 'note'} part
  * @param {string} [summary] makes it a notice, under this title
  * @returns {object}
  */

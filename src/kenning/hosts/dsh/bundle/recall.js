@@ -1,10 +1,13 @@
-// Before each step: append the policy and the profile if the conversation lacks them, and recall for new user input.
+// Before each step: append the policy and the profile if the conversation lacks them, recall for new user input,
+// and what was said about the files that the last step touched first.
 
 import { folderOf } from './folder.js'
 import { message, survey, textOf, warn } from './messages.js'
 
 const DEADLINE_MS = 1000
 const PROMPT_END = 20_000
+const PARTS = ['policy', 'profile', 'recall', 'files']
+const PATH_ARGUMENT = new Map([['read', 'file_path'], ['edit', 'file_path'], ['write', 'file_path'], ['str_replace_editor', 'path']])
 
 /**
  * @param {any} ctx
@@ -13,6 +16,21 @@ const PROMPT_END = 20_000
 export function recall(ctx, server) {
   /** @type {WeakSet<object>} Sessions that had the policy at their last step. */
   const briefed = new WeakSet()
+  /** @type {WeakSet<object>} Sessions whose last call failed. */
+  const troubled = new WeakSet()
+  /** @type {WeakMap<object, {seen: Set<string>, fresh: string[]}>} */
+  const touched = new WeakMap()
+
+  ctx.on('tools/post-execute', (call, _, next) => {
+    const [session, path] = [call.agent?.session, call.arguments?.[PATH_ARGUMENT.get(call.name)]]
+    if (session && typeof path === 'string') {
+      if (!touched.has(session)) touched.set(session, { seen: new Set(), fresh: [] })
+      const { seen, fresh } = touched.get(session)
+      if (!seen.has(path)) fresh.push(path)
+      seen.add(path)
+    }
+    return next()
+  })
 
   /**
    * @param {any} session
@@ -25,13 +43,19 @@ export function recall(ctx, server) {
     // A compaction in the middle of a turn takes the policy away, and the next step has no user input.
     const compacted = briefed.delete(session) && !context.has_policy
     if (context.has_policy) briefed.add(session)
-    if (!said && !compacted) return []
+    const fresh = touched.get(session)?.fresh.splice(0) ?? []
+    const files = troubled.has(session) ? [] : fresh // A silent server costs one wait for each prompt, not each step.
+    if (compacted) touched.delete(session)
+    if (!said && !compacted && !files.length) return []
     const prompt = said.length > 2 * PROMPT_END ? `${said.slice(0, PROMPT_END)}\n${said.slice(-PROMPT_END)}` : said
     try {
-      const answer = await server.ask('step', folderOf(session).then((folder) => ({ folder, prompt, context })), DEADLINE_MS)
+      const body = folderOf(session).then((folder) => ({ folder, prompt, files, context }))
+      const answer = await server.ask('step', body, DEADLINE_MS)
+      troubled.delete(session)
       if (answer.policy) briefed.add(session)
-      return ['policy', 'profile', 'recall'].filter((part) => answer[part]).map((part) => message(answer[part], part))
+      return PARTS.filter((part) => answer[part]).map((part) => message(answer[part], part))
     } catch (error) {
+      troubled.add(session)
       if (parts.has('trouble')) return []
       const trouble = `Memory is unavailable: ${error.message.replace(/\.$/, '')}.`
       warn(`${trouble} \`kenning doctor\` says more.`)

@@ -1,0 +1,103 @@
+"""Whether a prompt needs memory at all.
+
+It does if it is no small talk, and either belongs to the project's world or closely matches something stored. Each of
+the three is a logistic regression. They are separate because an order may match nothing closely, and a question about
+a lone note belongs to no world. A passage that holds every term of the prompt is a match, whatever the weights say.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from kenning.search import prompts
+from kenning.search.arrays import Array
+from kenning.search.gather import Pool
+from kenning.search.index import View
+from kenning.search.query import Query
+
+Named = dict[str, float]
+SMALL_TALK, ON_TOPIC, MATCHED = "small talk", "on topic", "matched"
+COMPLETE = "all terms in one passage"
+SAID_BEFORE = "said before"  # Small talk is what people say again and again.
+_WHEN_COMPLETE = 0.95
+
+
+@dataclass(frozen=True)
+class Verdict:
+    relevance: float
+    """The chance that something stored bears on it."""
+    small_talk: float
+    reasons: Named
+    """What each signal added to the log odds of the part that decided."""
+
+
+def wording(query: Query) -> Named:
+    """What the prompt is like in itself."""
+    leanings = prompts.leanings_by_terms(query.terms) if query.terms else np.array([[3.0, 0, 0]])
+    signals = {
+        f"words of {kind}": mean for kind, mean in zip(prompts.NEEDLESS, leanings.mean(axis=0).tolist(), strict=True)
+    }
+    signals |= {"only words of chatter": float(leanings[:, 0].min()), "CJK": float(query.wide), "always": 1.0}
+    if query.meaning:
+        odds = query.meaning.calibration.leanings(query.meaning.vector)
+        signals |= {f"sounds like {kind}": one for kind, one in zip(prompts.NEEDLESS, odds.tolist(), strict=True)}
+        signals["sounds needless"] = float(np.logaddexp.reduce(odds))
+    return signals
+
+
+def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) -> dict[str, Named]:
+    """The signals of each part."""
+    total, best = max(float(pool.rarity.sum()), 1e-6), float(of_entries["coverage"].max())
+    known, rare = float(pool.rarity @ pool.known) / total, min(best * total / math.log(2 * view.count + 42), 4)
+    matched = {
+        "coverage": best,
+        COMPLETE: float(best > 0.999),
+        "rare terms matched": rare,
+        "rare terms matched, CJK": rare * query.wide,
+    }
+    world = {
+        "coverage in context": float(of_entries["coverage in context"].max()),
+        "speaker named": float(of_entries["speaker named"].any()),
+        "terms known": known,
+        "terms known, CJK": known * query.wide,
+    }
+    if similarity := pool.similarity:
+        nearest = np.sort(similarity.raw[pool.candidates])[::-1].tolist()
+        matched |= {"best similarity": nearest[0], "best standing": float(similarity.standing.max())}
+        world |= {
+            "fifth similarity": nearest[min(4, len(nearest) - 1)] * (view.spoken >= 20),
+            "fits the scope": similarity.typical,
+            "variation": similarity.variation,
+        }
+    own = wording(query)
+    # A small scope says little of what its project is about, so the weights shift with its size.
+    smallness = max(0, 1 - math.log(max(view.spoken, 1), 200))
+
+    def sized(signals: Named) -> Named:
+        sizes = {"large scope": 1 - smallness, "small scope": smallness}
+        return {f"{name}, {size}": value * part for size, part in sizes.items() for name, value in signals.items()}
+
+    return {
+        SMALL_TALK: own | {SAID_BEFORE: float(bool(pool.repeat))},
+        ON_TOPIC: sized(own | matched | world),
+        MATCHED: sized(own | matched),
+    }
+
+
+def chance(signals: Named, weights: Named) -> float:
+    return (1 + math.tanh(sum(value * weights[name] for name, value in signals.items()) / 2)) / 2
+
+
+def judge(signals: dict[str, Named], weights: dict[str, Named]) -> Verdict:
+    small_talk, on_topic, matched = (chance(signals[part], weights[part]) for part in (SMALL_TALK, ON_TOPIC, MATCHED))
+    decided, sign = (SMALL_TALK, -1) if small_talk > 0.5 else (MATCHED if matched > on_topic else ON_TOPIC, 1)
+    reasons: Named = defaultdict(float)
+    for name, value in signals[decided].items():
+        reasons[name.removesuffix(", large scope").removesuffix(", small scope")] += (
+            sign * value * weights[decided][name]
+        )
+    if any(value for name, value in signals[MATCHED].items() if name.startswith(COMPLETE)):
+        matched = max(matched, _WHEN_COMPLETE)
+    return Verdict(1 - (1 - on_topic) * (1 - matched), small_talk, reasons)
