@@ -29,7 +29,7 @@ from kenning.text.split import split
 from kenning.text.tokens import count_tokens
 
 TARGET = Path(rank.__file__).with_name("weights.json")
-RANK_SHARES = {"ours": 6, "locomo": 2, "beam": 0.8, "notes": 0.1, "woven": 0.3, "mixed": 0.3}
+RANK_SHARES = {"ours": 5, "wordy": 1.5, "locomo": 2, "beam": 0.8, "notes": 0.1, "woven": 0.6, "mixed": 0.3}
 GATE_SHARES = {
     **{
         ("ours", True): 3,
@@ -47,6 +47,7 @@ RANK_PENALTY, SETTING_PENALTY, GATE_PENALTY = 4e-3, 1e-3, 1e-4
 
 NEVER_AGAINST = {
     *("words", "words in context", "coverage", "coverage in context", "meaning", "strong meaning", gate.COMPLETE),
+    *("two terms together", "coverage, if brief", "strong meaning, if brief"),
     *("rare terms matched", "terms known", "best similarity", "best standing", "fifth similarity", "fits the scope"),
 }
 NEVER_FOR = {"sounds needless", *(f"{way} {kind}" for way in ("words of", "sounds like") for kind in prompts.NEEDLESS)}
@@ -113,10 +114,10 @@ def _told(text, reply, name=None):
     return {"messages": [{"id": i, "role": r, "text": t, "created_at": _some_day(text)} for i, r, t in turns if t]}
 
 
-def _keep(notes, chance):
+def _keep(notes, chance, as_memories=0.5):
     """Some notes as memories, and the rest as things said in passing."""
     replies = ["Noted.", "Got it, I'll keep that in mind.", "好的，记住了。", "OK", "", "Understood. Anything else?"]
-    kept = [note for note in notes if chance.random() < 0.5]
+    kept = [note for note in notes if chance.random() < as_memories]
     return [_told(note["text"], chance.choice(replies)) for note in notes if note not in kept], kept
 
 
@@ -131,6 +132,16 @@ def _woven(sessions, exchanges, chance):
         else:
             messages[at:at] = [one | {"created_at": messages[at]["created_at"]} for one in exchange["messages"]]
     return woven
+
+
+def _wordy(history, chance):
+    """The sessions with a third of the routine replies made long, as real ones often are."""
+    needed = {name for question in history["questions"] for name in question["evidence"]}
+    routine = [m for m in corpus.messages(history) if m["role"] == "assistant" and m["id"] not in needed]
+    longer = {m["id"]: "\n\n".join(one["text"] for one in [m, *chance.sample(routine, 9)]) for m in routine[::3]}
+    return [
+        {"messages": [m | {"text": longer.get(m["id"], m["text"])} for m in s["messages"]]} for s in history["sessions"]
+    ]
 
 
 def history_cases(histories, notes, chance):
@@ -151,13 +162,18 @@ def history_cases(histories, notes, chance):
             q["text"] for other in own if other is not history for q in other["questions"] if q["kind"] != "error"
         ]
         yield from (Case("foreign", "another project's", held, store, text, []) for text in chance.sample(foreign, 30))
+        wordy = _wordy(history, chance)
+        store = Store(wordy)
+        yield from (
+            Case("wordy", "with long replies", held, store, q["text"], q["evidence"]) for q in history["questions"]
+        )
         # Real histories hold notes, and the same small talk again and again.
         chatter, some = history["silent"][:CHATTER], chance.sample(notes, 16)
         told, kept = _keep(some, chance)
         again = chance.sample(history["questions"], 4)
         again += [{"text": note["asks"][0]["text"], "evidence": [note["text"]]} for note in some[-4:]]
         told += [_told(text, "OK") for text in chatter] + [_told(q["text"], "I'll take a look.") for q in again]
-        store = Store(_woven(history["sessions"], told, chance), kept)
+        store = Store(_woven(chance.choice([wordy, history["sessions"]]), told, chance), kept)
         yield from (Case("again", "asked before", held, store, q["text"], q["evidence"]) for q in again)
         yield from (Case("chatter", "chatter said before", held, store, text, []) for text in chatter)
         yield from (
@@ -177,11 +193,16 @@ def note_cases(histories, notes, chance):
         silent = [
             text for h in histories if h["own"] and held == (h["name"] in corpus.HELD_OUT) for text in h["silent"]
         ]
-        for size in [1, 1, 1, 2, 3, 5, 10, 20, 40] * (8 if held else 24) + ([] if held else [120] * 8):
+        for size in [1, 1, 1, 2, 3, 5, 10, 20, 40] * (8 if held else 24) + ([] if held else [120] * 24):
             some = chance.sample(pile, size)
-            store, group = Store(*_keep(some, chance)), f"{'1-3' if size < 5 else 'more'} notes{', held out' * held}"
+            store, group = (
+                Store(*_keep(some, chance, chance.choice([0.5, 1]))),
+                f"{'1-3' if size < 5 else 'more'} notes{', held out' * held}",
+            )
             yield from (Case("notes", group, held, store, a["text"], [n["text"]]) for n in some[:3] for a in n["asks"])
             yield Case("notes", group, held, store, some[0]["text"], [some[0]["text"]])
+            both = " ".join(note["asks"][0]["text"] for note in some[:2])
+            yield Case("notes", group, held, store, both, [note["text"] for note in some[:2]])
             absent = [ask["text"] for note in pile if note not in some for ask in note["asks"]]
             yield from (
                 Case("notes", group, held, store, t, []) for t in chance.sample(absent, 4) + chance.sample(silent, 3)
@@ -256,7 +277,7 @@ def fit_ranker(cases):
         gradient = slope.astype(np.float32) @ design + 2 * penalty * weights
         return penalty @ weights**2 - importance @ np.log(found), gradient
 
-    bounded = names + [""] * (design.shape[1] - len(names))
+    bounded = names + [gate.COMPLETE if name == "all terms" else "" for name in names] * (len(settings) - 1)
     solved = (
         _solve(loss, np.zeros(len(bounded)), bounded, np.tile(scale, len(settings))).reshape(len(settings), -1) / scale
     )

@@ -1,4 +1,4 @@
-"""Install Kenning from this folder into an environment of its own, then run `kenning setup` with the given arguments."""
+"""Install Kenning from this folder into an environment of its own, and run `kenning setup` with our arguments."""
 
 import shutil
 import subprocess

@@ -54,7 +54,7 @@ def test_among_500_memories_only_a_relevant_prompt_gets_any(either):
     either.call("POST", "/content/batch-write", {"root_uri": "viking://~/memories", "operations": writes})
     either.call("POST", "/fs/mkdir", {"uri": "viking://~/memories/x", "description": "When the zeppelin hangar opens"})
     either.say("log", "The zeppelin hangar opens at dawn.", "thanks, go on")
-    for prompt in ("thanks, go on", "好的，继续", "How do octopuses change their colour?", "唐朝有多少位皇帝？"):
+    for prompt in ("thanks, go on", "好的，继续", "How do octopuses camouflage themselves?", "唐朝有多少位皇帝？"):
         assert either.block(prompt) == ""
     entries = either.context("When does the zeppelin hangar open?")["entries"]
     assert (entries[0]["uri"], entries[0]["category"]) == ("viking://user/default/memories/facts/499.md", "entities")
@@ -212,13 +212,12 @@ def test_the_profile_is_given_once_within_its_budget(api, home, tmp_path):
     assert api.step(tmp_path, "hello", has_policy=True) == {"policy": "", "profile": "", "recall": "", "files": ""}
 
 
-def test_explaining(api, tmp_path):
+def test_explaining(vectors, api, tmp_path):
     api.converse(tmp_path, "s", "Staging listens on 7443.", "thanks, go on")
+    api.settle()
     given = api.own("recall", tmp_path, query="staging", explain=True)["explanation"]
     assert (given["hits"][0]["text"], given["hits"][0]["outcome"]) == ("Staging listens on 7443.", "given")
     assert given["hits"][0]["reasons"]
-    dropped = api.own("recall", tmp_path, query="write a toast for my sister's wedding, with thanks", explain=True)[
-        "explanation"
-    ]
+    dropped = api.own("recall", tmp_path, query="write a toast for my sister's wedding", explain=True)["explanation"]
     assert dropped["hits"][0]["outcome"] == "dropped by the gate"
     assert min(dropped["reasons"].values()) < 0

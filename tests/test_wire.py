@@ -252,8 +252,9 @@ def test_bad_bodies(api, content, status):
     assert api.http.post("/api/v1/search/find", content=content).status_code == status
 
 
-FIELDS = """query uri content role parts messages limit mode session_id target_uri since created_at peer_id text folder path
-    context host header events id type data tags operations root_uri pattern arguments born seq time tool_input level"""
+FIELDS = """query uri content role parts messages limit mode session_id target_uri since created_at peer_id text folder
+    path context host header events id type data tags operations root_uri pattern arguments born seq time
+    tool_input level"""
 LEAVES = st.none() | st.booleans() | st.integers() | st.just(10**30) | st.floats() | st.text(max_size=5)
 KNOWN = st.sampled_from(
     ["dsh", "user", "context", "tool", "user/message", "viking://~/memories/a", "viking://~/p/1-2", "viking://"]

@@ -239,12 +239,13 @@ def test_a_project_that_is_off_gives_and_keeps_nothing(dsh, model, shop, home):
 def test_a_session_id_that_no_file_system_allows(dsh, model, shop):
     dsh.set_up("sdk")
     with dsh.sdk(shop) as harness:
-        harness.run("Staging listens on 7443.", session_id='..\\CON/a:b*?"<会话>')
+        first = harness.run("Staging listens on 7443.", session_id='..\\CON/a:b*?"<|>')
         model.will_call("memory_browse")
         session = harness.start_session()
         session.run("Go on.")
         model.will_call("memory_read", uri=re.search(r"(viking://\S+) Staging", model.tool_results()[0])[1])
         session.run("Go on.")
+    assert first.finish_reason == "completed"
     assert "user: Staging listens on 7443." in model.tool_results()[1]
 
 

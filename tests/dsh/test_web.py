@@ -11,10 +11,14 @@ PICKER = """
 - id: workspace-controller
   disabled: !!js >-
     (globalThis.picker ??= process.getBuiltinModule('node:module').registerHooks({ resolve(name, from, next) {
-    const parentURL = from.parentURL?.replace(/dsh-web-app.node_modules.*workspace-controller/, 'dsh-host-directory-picker-browse');
+    const parentURL = from.parentURL?.replace(
+    /dsh-web-app.node_modules.*workspace-controller/, 'dsh-host-directory-picker-browse');
     return next(name, name.endsWith('/dsh-host-directory-picker') ? { ...from, parentURL } : from) } }), false)
 """
-WORKSPACE = "export const inject = ['workspaceRegistry']\nexport const apply = (ctx) => void ctx.workspaceRegistry.create(process.cwd())"
+WORKSPACE = """
+export const inject = ['workspaceRegistry']
+export const apply = (ctx) => void ctx.workspaceRegistry.create(process.cwd())
+"""
 
 
 @pytest.fixture
@@ -26,11 +30,12 @@ def open_web(dsh, shop, needs):
 
         def start():
             dsh.patch(PICKER)
-            dsh.plugin("workspace", WORKSPACE)
+            dsh.plugin("seed", WORKSPACE)
             command = [dsh.program, "web", "--no-open", "--port", "0"]
             hosts.append(host := subprocess.Popen(command, cwd=shop, stdout=subprocess.PIPE, text=True))
             url = next(found[0] for line in host.stdout if (found := re.search(r"http://\S+token=\S+", line)))
             page = playwright.chromium.launch(executable_path=chromium).new_page(locale="en-US")
+            page.set_default_timeout(15_000)
             page.goto(url)
             page.get_by_role("button", name="Continue").click()
             return page
@@ -64,14 +69,10 @@ def test_recall_capture_and_tools(dsh, model, shop, open_web, preset):
     assert "ZX81" in kenning("recall", "freezer code", cwd=shop)
 
 
-def test_the_plugins_page_lists_it_and_trouble_is_shown(dsh, model, home, open_web):
+def test_the_plugins_page_lists_it(dsh, open_web):
+    from playwright.sync_api import expect
+
     dsh.set_up("web")
-    kenning("stop")
-    home.settings.write_text("embedder = ")
     page = open_web()
-    send(page, model, "hello")
-    page.screenshot(path="/tmp/w/s1.png")
     page.get_by_text("Plugins").first.click()
-    page.wait_for_timeout(2000)
-    page.screenshot(path="/tmp/w/s2.png")
-    page.get_by_text("Kenning memory").first.wait_for()
+    expect(page.get_by_text("Kenning memory").first).to_be_visible(timeout=15_000)

@@ -51,7 +51,7 @@ class _Graph:
         state = self.normalise(self._node("Add", attended, asking), f"{name}.attention.output.LayerNorm")
         # A few channels leave that normalisation far larger than the rest, and would take all of the 8 bits.
         gain, bias = (np.abs(self._weights(f"{name}.attention.output.LayerNorm.{p}")) for p in ("weight", "bias"))
-        evening = (gain + bias / 3) ** _EVENING
+        evening = ((gain + bias / 3) ** _EVENING).astype(np.float32)
         wide = self._node("Gelu", self._linear(state, f"{name}.intermediate.dense", evening), domain=_RUNTIME)
         narrow = self._linear(wide, f"{name}.output.dense")
         return self.normalise(self._node("Add", narrow, state), f"{name}.output.LayerNorm")

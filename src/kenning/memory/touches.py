@@ -7,6 +7,7 @@ import os.path
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 
@@ -28,7 +29,8 @@ _PATH_ARGUMENTS = ("file_path", "path")
 _CALL = re.compile(r"(\S+) (.+?) → ")
 _EDITS = re.compile("edit|write|patch|create", re.IGNORECASE)
 _CORRECTS = re.compile(
-    r"^\W*(?:no|nope|wait|stop|actually)\b|\b(?:don['’]?t|do not|never|always|must|shouldn['’]?t|wrong|instead|revert|undo)\b"
+    r"^\W*(?:no|nope|wait|stop|actually)\b"
+    r"|\b(?:don['’]?t|do not|never|always|must|shouldn['’]?t|wrong|instead|revert|undo)\b"
     r"|不对|不要|不能|不行|不是|不许|别(?![的人名处])|必须|一律|务必|禁止|错了|改回|应该",
     re.IGNORECASE,
 )
@@ -44,8 +46,8 @@ def relative(path: str, folder: Folder | None) -> str:
     """From the top of the worktree, so that a file has one name in every checkout."""
     if folder is None:
         return path
-    whole, top = os.path.normpath(os.path.join(folder.path, path)), (folder.top or folder.path).rstrip(os.sep) + os.sep  # noqa: PTH118
-    return whole.removeprefix(top).replace(os.sep, "/")
+    whole, top = PurePath(os.path.normpath(PurePath(folder.path, path))), folder.top or folder.path
+    return (whole.relative_to(top) if whole.is_relative_to(top) else whole).as_posix()
 
 
 def with_relative_paths(message: Message, folder: Folder | None) -> Message:

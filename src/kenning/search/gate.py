@@ -54,6 +54,7 @@ def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) 
     matched = {
         "coverage": best,
         COMPLETE: float(best > 0.999),
+        "two terms together": float((pool.counts > 0).sum(axis=0).max() >= (5 if query.wide else 2)),
         "rare terms matched": rare,
         "rare terms matched, CJK": rare * query.wide,
     }
@@ -67,12 +68,12 @@ def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) 
         nearest = np.sort(similarity.raw[pool.candidates])[::-1].tolist()
         matched |= {"best similarity": nearest[0], "best standing": float(similarity.standing.max())}
         world |= {
-            "fifth similarity": nearest[min(4, len(nearest) - 1)] * (view.spoken >= 20),
+            "fifth similarity": nearest[min(4, len(nearest) - 1)] * (view.count >= 20),
             "fits the scope": similarity.typical,
             "variation": similarity.variation,
         }
     own = wording(query)
-    # A small scope says little of what its project is about, so the weights shift with its size.
+    # A scope with little talk in it says little of what its project is about, so the weights shift with that.
     smallness = max(0, 1 - math.log(max(view.spoken, 1), 200))
 
     def sized(signals: Named) -> Named:

@@ -85,7 +85,7 @@ class View:
     visible: Array
     count: int
     spoken: int
-    """How many are not tool calls."""
+    """How many were said in a conversation."""
     mean_length: float
     embedded: Array
     """The visible rows that have a vector."""
@@ -179,12 +179,14 @@ class Index:
     def view_of(self, visible: Array) -> View:
         # Tool calls can outnumber everything else, and say nothing of what is typical of the talk.
         speech = visible & (self["kind"] != Kind.TOOL)
-        count, spoken = int(np.count_nonzero(visible)), int(np.count_nonzero(speech))
+        count, prose, spoken = (
+            int(np.count_nonzero(m)) for m in (visible, speech, visible & (self["kind"] < Kind.TOOL))
+        )
         embedded = (visible & self["embedded"]).nonzero()[0]
         spaced = embedded[:: 1 + len(embedded) // (16 * _SAMPLE)]
         spaced = spaced[speech[spaced]]
         sample = self.vectors.get(spaced[:: 1 + len(spaced) // _SAMPLE])
-        return View(visible, count, spoken, int((self["length"] * speech).sum()) / max(spoken, 1), embedded, sample)
+        return View(visible, count, spoken, int((self["length"] * speech).sum()) / max(prose, 1), embedded, sample)
 
     def _link(self, row: int, source: int) -> None:
         """Neighbours are in order of time, which a late arrival is not."""

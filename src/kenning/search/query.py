@@ -20,7 +20,8 @@ _ASKS = re.compile(
 )
 _PERSONAL = re.compile(r"\b(?:I|[Mm]y)\b|(?<![帮给])我(?!们)")
 _LEANS = re.compile(
-    r"^\W*(?:(?:ok|okay|thanks)\W+)?(?:and|also|but|same|what about|how about)\b|\b(?:it|that|those|them|there|too|instead)\b"
+    r"^\W*(?:(?:ok|okay|thanks)\W+)?(?:and|also|but|same|what about|how about)\b"
+    r"|\b(?:it|that|those|them|there|too|instead)\b"
     r"|^\W*(?:那|还有)|呢\W*$|[这那][个些样边里]|它|也",
     re.I,
 )

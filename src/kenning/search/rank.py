@@ -18,6 +18,7 @@ from kenning.search.signals import Signals, measure
 Weights = dict[str, dict[str, float]]
 # Set by judgement, in log odds: the histories that the weights were fitted on hold no tool calls.
 _TOOL_CALL = -2.0
+_DOUBT = 0.05
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,22 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         # The same prompt from before, and the talk around it, may equal the rest but not drown them.
         same = index["source"][rows] == index["source"][pool.rows[pool.repeat]]
         odds = np.minimum(odds, odds[~same].max(initial=-np.inf)) if not same.all() else odds
-    shares = np.exp(odds - odds.max())
+    # The weights are surer than they should be of prompts unlike their examples, such as one that asks two things.
+    shares = (1 - _DOUBT) * _softmax(odds) + _DOUBT * _softmax(odds / 2)
     return Ranking(
         index["id"][rows],
         index["id"][index["previous"][rows]],
         index["scope"][rows],
         index["tokens"][rows],
-        shares / shares.sum(),
+        shares,
         effects,
         signals.names,
         gate.judge(signals.prompt, weights),
         pool.similarity is not None,
     )
+
+
+def _softmax(odds: Array) -> Array:
+    powers = np.exp(odds - odds.max())
+    shares: Array = powers / powers.sum()
+    return shares

@@ -53,6 +53,11 @@ def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
     signals |= {f"{name}, user": signals[name] * by_user for name in _BY_ROLE if name in signals}
     signals |= {f"{name}, for a question": signals[name] * query.asks for name in _BY_ASKING if name in signals}
     signals |= _shape(query, pool, facts, by_user)
+    # Most short turns say little, but one that matches by itself may be the whole fact.
+    brevity = np.maximum(4 - np.log1p(facts["tokens"].astype(np.float32)), 0) * (facts["kind"] < Kind.MEMORY)
+    signals |= {
+        f"{name}, if brief": signals[name] * brevity for name in ("coverage", "strong meaning") if name in signals
+    }
     named, long_reply = by_user & (facts["speaker"] != 0), signals["piece of a long reply"]
     among_people = named & (named[pool.previous] | named[pool.next])
     signals["speaker named"] = among_people & (facts["speaker"][:, None] == np.array(query.terms, np.uint64)).any(

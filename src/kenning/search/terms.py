@@ -18,7 +18,7 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLAIN = str.maketrans({"’": "'", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "æ": "ae", "œ": "oe"})
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_HASH = re.compile(r"(?=[a-f]*\d)[0-9a-f]{7,64}")
+_HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}")
 _LONGEST = 120
 
 _STOP = frozenset(
@@ -64,7 +64,7 @@ def _spaced_ids(word: str) -> tuple[int, ...]:
 def _spaced_terms(word: str) -> list[str]:
     """A word's parts, and its parts run together, so that `userId`, `user_id` and `USERID` meet."""
     if _HASH.fullmatch(lower := word.lower()):
-        return [lower] if len(lower) == 7 else [lower[:7], lower]
+        return [lower[:7]]  # However many digits of a commit hash were written.
     if word.endswith(("++", "#")):
         return [lower]
     word = re.sub(r"'(?:s|t|d|m|re|ve|ll)$", "", word, flags=re.IGNORECASE)
