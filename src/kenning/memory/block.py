@@ -4,23 +4,25 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from kenning.memory import addresses
 from kenning.records import Kind
 from kenning.store.space import Record
 from kenning.text.speech import PREAMBLE
-from kenning.text.tokens import clip, count_tokens
+from kenning.text.tokens import clip, count_quarters
 
 COLUMNS = "id scope kind part time text file_id"
 _OPEN, _CLOSE = f"<memory>\n{PREAMBLE}", "</memory>"
-_LABELS = {
-    Kind.USER: "user",
-    Kind.ASSISTANT: "assistant",
-    Kind.TOOL: "tool",
-    Kind.MEMORY: "note",
-    Kind.DOCUMENT: "file",
+_LABELS: dict[int, str] = {
+    Kind.USER: "user: ",
+    Kind.ASSISTANT: "assistant: ",
+    Kind.TOOL: "tool: ",
+    Kind.MEMORY: "note: ",
+    Kind.DOCUMENT: "file: ",
 }
+_QUARTER_HOUR = 900_000
 _TAG = re.compile(r"<(?=\s{0,3}/?\s{0,3}memory(?![^\W_]))", re.IGNORECASE)
 _HEADER = re.compile(r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=\[\d{4}-\d\d-\d\d viking://)")
 
@@ -39,7 +41,9 @@ class Piece(NamedTuple):
 
     @classmethod
     def of(cls, row: Record, previous_id: int = 0, share: float = 0.0) -> "Piece":
-        return cls(row.id, previous_id, row.scope, row.kind, row.part, row.time, row.text, row.file_id, share)
+        """From a row that was read with `COLUMNS`, or with more columns after them."""
+        id, scope, kind, part, time, text, file_id, *_ = row
+        return cls(id, previous_id, scope, kind, part, time, text, file_id, share)
 
 
 @dataclass
@@ -53,9 +57,9 @@ class Entry:
     def __post_init__(self) -> None:
         self.header = _header(self.pieces[0].time, self.address, self.project)
         first, *rest = self.pieces
-        said = [_label(first), "…" if first.part else "", first.text]
+        said = [_LABELS[first.kind], "…" if first.part else "", first.text]
         for piece in rest:
-            said += [piece.text] if piece.part else ["\n", _label(piece), piece.text]
+            said += [piece.text] if piece.part else ["\n", _LABELS[piece.kind], piece.text]
         self.body = escape("".join(said).rstrip())
 
     @property
@@ -73,12 +77,18 @@ class Entry:
 
 def day(time: int) -> str:
     """The date on this machine's clock."""
-    return datetime.fromtimestamp(time / 1000).date().isoformat()
+    return _day(time // _QUARTER_HOUR)
+
+
+@lru_cache(maxsize=4096)
+def _day(quarter_hour: int) -> str:
+    return datetime.fromtimestamp(quarter_hour * _QUARTER_HOUR / 1000).date().isoformat()
 
 
 def escape(text: str) -> str:
     """Stored text can neither close the block nor pass for an entry."""
-    return _HEADER.sub(" ", _TAG.sub(r"<\\", text))
+    text = _TAG.sub(r"<\\", text) if "<" in text else text
+    return _HEADER.sub(" ", text) if addresses.SCHEME in text else text
 
 
 def frame(lines: Iterable[str]) -> str:
@@ -91,22 +101,25 @@ def render(entries: Sequence[Entry]) -> str:
 
 def pack(pieces: Sequence[Piece], budget: int, projects: Mapping[int, str]) -> list[Piece]:
     """Take pieces, in the order given, while they fit. The first is cut short rather than left out."""
-    room = budget - count_tokens(frame(()))
+    room = 4 * budget - count_quarters(frame(()))
+    longest = addresses.short(max((piece.id for piece in pieces), default=0))
+    run_end = len(longest.rpartition("/")[2]) + 1
+    headers = {s: count_quarters(f"\n{_header(0, longest, projects.get(s, ''))}") for s in {p.scope for p in pieces}}
     chosen: dict[int, Piece] = {}
     followers: dict[int, Piece] = {}
+    in_runs: set[int] = set()
     for piece in pieces:
-        beside = (chosen.get(piece.previous_id), followers.get(piece.id))
-        joined = sum(other is not None and _joins(other, piece) for other in beside)
-        # A run's address is at most twice as long as a single one, and its second half is paid for on joining.
-        header = count_tokens(f"{_header(piece.time, addresses.short(piece.id), projects.get(piece.scope, ''))}\n")
-        widest = len(str(max(piece.id, *(other.id if other else 0 for other in beside))))
-        overhead = (count_tokens("-" * (widest + 1)) if joined else header) + count_tokens(f"\n{_label(piece)}…")
-        cost = overhead + count_tokens(escape(f"\n{piece.text}")[1:])
-        if cost > room and not chosen and (short := clip(escape(piece.text), room - overhead - 1)):
+        beside = [p.id for p in (chosen.get(piece.previous_id), followers.get(piece.id)) if p and _joins(p, piece)]
+        # A piece alone needs a header. One that joins two entries saves one.
+        overhead = (1 - len(beside)) * headers[piece.scope] + run_end * bool(beside and in_runs.isdisjoint(beside))
+        overhead += len(_LABELS[piece.kind]) + 1 + bool(piece.part)
+        cost = overhead + count_quarters(escape(f"\n{piece.text}")) - 1
+        if cost > room and not chosen and (short := clip(escape(piece.text), (room - overhead) // 4)):
             return [piece._replace(text=short)]
         if cost <= room:
             room -= cost
             chosen[piece.id] = followers[piece.previous_id] = piece
+            in_runs.update([piece.id, *beside] if beside else ())
     return list(chosen.values())
 
 
@@ -127,10 +140,6 @@ def merge(pieces: Sequence[Piece], projects: Mapping[int, str]) -> list[Entry]:
 def _joins(one: Piece, other: Piece) -> bool:
     """An entry has one date and one project."""
     return one.scope == other.scope and day(one.time) == day(other.time)
-
-
-def _label(piece: Piece) -> str:
-    return f"{_LABELS[Kind(piece.kind)]}: "
 
 
 def _header(time: int, address: str, project: str) -> str:

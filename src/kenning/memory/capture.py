@@ -5,6 +5,7 @@ and it removes the slip once they are acknowledged. A slip holds no text. Whatev
 """
 
 import logging
+import os
 import threading
 import time
 from collections import defaultdict
@@ -64,7 +65,8 @@ class Capture:
             )
 
     def backlog(self) -> list[Path]:
-        return sorted(self._pending.glob("*.json")) if self._pending.is_dir() else []
+        names = os.listdir(self._pending) if self._pending.is_dir() else []  # noqa: PTH208  (before every recall)
+        return [self._pending / name for name in sorted(names) if name.endswith(".json")]
 
     def catch_up(self, seconds: float | None) -> None:
         """Work through the backlog in the background, and wait this long for it."""

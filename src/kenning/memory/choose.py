@@ -21,7 +21,7 @@ LISTED = 0.002
 """In a list of hits, a smaller share than this does not pass."""
 _OVERHEAD = 10
 _COST_POWER = 0.8
-_SIGNIFICANT = re.compile(r"[\w+#<>=-]+(?:\.\w+)*")
+_MARKS = re.compile(r"""[`"“”'’!?,;:。！？，；：]|\.(?!\w)""")
 
 
 def score(share: float, need: float, passes: bool) -> float:
@@ -38,16 +38,16 @@ def worthwhile(ranking: Ranking) -> Array:
 
 
 def shortlist(ranking: Ranking, budget: int) -> Array:
-    """Candidates by value for their cost: enough to fill the budget twice, since some will not fit or will repeat."""
+    """Candidates by value for their cost: more than fills the budget, since some will not fit or will repeat."""
     cost = ranking.tokens + np.float32(_OVERHEAD)
     order = np.argsort(-ranking.shares / cost**_COST_POWER, kind="stable")
     order = order[worthwhile(ranking)[order]]
-    return order[: 5 + int(cost[order].cumsum().searchsorted(2 * budget))]
+    return order[: 5 + int(cost[order].cumsum().searchsorted(1.5 * budget))]
 
 
 def distinct(pieces: Sequence[Piece]) -> list[Piece]:
     """Say each thing once. A note outranks the talk it came from, and the user an assistant who only echoes."""
-    wording = {piece.id: " ".join(_SIGNIFICANT.findall(piece.text.casefold())) for piece in pieces}
+    wording = {piece.id: " ".join(_MARKS.sub(" ", piece.text.casefold()).split()) for piece in pieces}
     best: dict[str, Piece] = {}
     for piece in sorted(
         pieces, key=lambda piece: (piece.kind == Kind.MEMORY, piece.kind != Kind.ASSISTANT, piece.time)

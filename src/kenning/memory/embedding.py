@@ -19,6 +19,7 @@ from kenning.settings import Settings
 from kenning.store.schema import embedders, passages, vectors
 
 _BATCH = 128
+_FEW, _FEW_SECONDS, _GATHER_SECONDS = 32, 0.1, 0.25
 _FINGERPRINT = "Kenning keeps what was said, and recalls what matters."
 _SAME_MODEL = 0.98
 _FIRST_RETRY, _LAST_RETRY = 5, 1800
@@ -53,6 +54,7 @@ class Embedding:
         self._retry_at, self._retry_gap = 0.0, _FIRST_RETRY
         self._changed = threading.Condition()
         self._poked, self._busy, self._closed = True, False, False
+        self._written = self._in_hand = 0
         self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
         indexer.space.listeners.append(self._on_write)
 
@@ -94,7 +96,14 @@ class Embedding:
             self._poke()
         self.follow_settings()
         with self._changed:
+            if self._written:
+                self._poke()
             return self._changed.wait_for(lambda: self._closed or not (self._poked or self._busy), seconds)
+
+    def finish_a_few(self) -> None:
+        """What was written a moment ago gets its vector before a recall. A larger backlog is not waited for."""
+        if self._active and 0 < self._written + self._in_hand <= _FEW:
+            self.wait(_FEW_SECONDS)
 
     def wait_until_loaded(self, seconds: float) -> None:
         """A model that is on disk loads in a moment. A download is not waited for."""
@@ -107,9 +116,12 @@ class Embedding:
             settings.embedder, settings.embedding_url, settings.embedding_model, settings.embedding_key
         )
 
-    def _on_write(self) -> None:
+    def _on_write(self, count: int) -> None:
         if threading.current_thread() is not self._thread:
-            self._poke()
+            with self._changed:
+                self._written += count
+                if self._written == count or self._written > _BATCH:
+                    self._changed.notify_all()
 
     def _poke(self) -> None:
         with self._changed:
@@ -132,13 +144,15 @@ class Embedding:
     def _run(self) -> None:
         while not self._closed:
             with self._changed:
-                self._poked, self._busy = False, True
+                # Writes come in bursts. One transaction for a burst keeps out of the writers' way.
+                self._changed.wait_for(lambda: self._poked or self._closed or self._written > _BATCH, _GATHER_SECONDS)
+                self._poked, self._busy, self._in_hand, self._written = False, True, self._written, 0
             try:
                 self._work()
             except Exception as error:  # noqa: BLE001  (a job's boundary: `status` shows the reason)
                 self._fail(error)
             with self._changed:
-                self._busy = False
+                self._busy, self._in_hand = False, 0
                 self._changed.notify_all()
             if not self._sleep(_QUIET_SECONDS):
                 self._indexer.save()
@@ -146,7 +160,7 @@ class Embedding:
 
     def _sleep(self, seconds: float | None) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: self._poked or self._closed, seconds)
+            return self._changed.wait_for(lambda: self._poked or self._closed or self._written > 0, seconds)
 
     def _work(self) -> None:
         while not self._closed:

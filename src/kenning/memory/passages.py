@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from kenning.memory import addresses
+from kenning.memory import addresses, block
 from kenning.records import Kind
 from kenning.store.schema import passages
 from kenning.store.space import Record, Rows
 
+COLUMNS = f"{block.COLUMNS} session_id message_id"
 Scopes = list[int] | None
 """What a caller may see. None is everything that the user owns."""
 
@@ -17,7 +18,7 @@ def within(scopes: Scopes) -> dict[str, Any]:
 
 def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
     """One passage, or the speech from one passage to another of the same session or file. Empty if an end is gone."""
-    ends = {row.id: row for row in rows.all(passages, id=list(span), **within(scopes))}
+    ends = {row.id: row for row in rows.all(passages, COLUMNS, id=list(span), **within(scopes))}
     if len(ends) != len(set(span)):
         return []
     first, last = (ends[id] for id in span)
@@ -25,7 +26,9 @@ def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
         return [first]
     if _source(first) != _source(last):
         return []
-    between = rows.all(passages, order="time id", time__ge=first.time, time__le=last.time, **_beside(first, scopes))
+    between = rows.all(
+        passages, COLUMNS, order="time id", time__ge=first.time, time__le=last.time, **_beside(first, scopes)
+    )
     return [row for row in between if row.kind != Kind.TOOL and _place(first) <= _place(row) <= _place(last)]
 
 
@@ -39,11 +42,15 @@ def around(rows: Rows, core: list[Record], count: int, scopes: Scopes) -> list[R
     """A run of passages with the tool calls among them, and `count` more on either side."""
     first, last = core[0], core[-1]
     beside = _beside(first, scopes)
-    before = rows.all(passages, order="-time -id", limit=count, time=first.time, id__lt=first.id, **beside)
-    before += rows.all(passages, order="-time -id", limit=count, time__lt=first.time, **beside)
-    after = rows.all(passages, order="time id", limit=count, time=last.time, id__gt=last.id, **beside)
-    after += rows.all(passages, order="time id", limit=count, time__gt=last.time, **beside)
-    calls = rows.all(passages, time__ge=first.time, time__le=last.time, kind=Kind.TOOL, **beside) if core[1:] else []
+    before = rows.all(passages, COLUMNS, order="-time -id", limit=count, time=first.time, id__lt=first.id, **beside)
+    before += rows.all(passages, COLUMNS, order="-time -id", limit=count, time__lt=first.time, **beside)
+    after = rows.all(passages, COLUMNS, order="time id", limit=count, time=last.time, id__gt=last.id, **beside)
+    after += rows.all(passages, COLUMNS, order="time id", limit=count, time__gt=last.time, **beside)
+    calls = (
+        rows.all(passages, COLUMNS, time__ge=first.time, time__le=last.time, kind=Kind.TOOL, **beside)
+        if core[1:]
+        else []
+    )
     inside = [row for row in calls if _place(first) < _place(row) < _place(last)]
     return sorted([*before[:count], *core, *inside, *after[:count]], key=_place)
 

@@ -84,10 +84,10 @@ def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
         return Recalled([], ranking, gate)
     listed = pieces(rows, ranking, choose.shortlist(ranking, budget))
     considered = choose.distinct(listed)
-    names = other_projects(rows, ask.project) if ask.everywhere else {}
+    names = other_projects(rows, ask.project) if any(p.scope not in ask.project.scopes for p in considered) else {}
     fitted = block.pack(considered, budget, names)
     new = [piece for piece in fitted if piece.id not in ask.given]
-    if len(new) < len(fitted):
+    if len(new) < len(fitted) and any(piece.previous_id for piece in new):
         new = block.pack(new, budget, names)  # Runs that lost a piece need more headers.
     return Recalled(block.merge(new, names), ranking, gate, fitted, {p.id for p in listed} - {p.id for p in considered})
 

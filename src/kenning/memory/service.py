@@ -1,6 +1,7 @@
 """One user's memory, with its background work."""
 
 import threading
+import time
 from typing import Any
 
 from kenning.home import Home
@@ -15,7 +16,6 @@ from kenning.store import schema
 from kenning.store.database import Database
 from kenning.store.space import Space
 
-_FEW_VECTORS_SECONDS = 0.1
 _GAPS_SHOWN_MS = 14 * 86_400_000
 
 
@@ -28,7 +28,6 @@ class Memory:
         self.indexer = Indexer(self.space, home.snapshots)
         self.embedding = Embedding(self.indexer, self.settings)
         self.capture = Capture(self.space, home.pending, self.settings)
-        self._fresh = True
 
     def start(self) -> None:
         self.embedding.start()
@@ -41,14 +40,10 @@ class Memory:
 
     def get_ready(self, seconds: float) -> None:
         """Before a recall, wait up to this long for missed turns, and for a model that is loading."""
-        self._fresh = self._fresh or bool(self.capture.backlog())
-        if self._fresh:
-            deadline = now() / 1000 + seconds
-            self.capture.catch_up(seconds)
-            self.embedding.wait_until_loaded(deadline - now() / 1000)
-            self._fresh = self.embedding.state.stage in ("loading", "calibrating")
-            if self.embedding.state.stage == "ready":
-                self.embedding.wait(min(_FEW_VECTORS_SECONDS, deadline - now() / 1000))
+        deadline = time.monotonic() + seconds
+        self.capture.catch_up(seconds)
+        self.embedding.wait_until_loaded(deadline - time.monotonic())
+        self.embedding.finish_a_few()
 
     def settle(self, seconds: float | None = None) -> bool:
         """Wait until all that is stored can be found by meaning too, or the embedder has failed."""

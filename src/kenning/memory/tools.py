@@ -117,7 +117,7 @@ class Remember(Tool):
         caller.project.require(Mode.ON)
         with caller.memory.space.write() as rows:
             file = files.remember(rows, self.text, caller.place, self.general)
-            stored = rows.all(schema.passages, order="id", file_id=file.id)
+            stored = rows.all(schema.passages, passages.COLUMNS, order="id", file_id=file.id)
         entry = Entry([Piece.of(row) for row in stored])
         return f"Saved for {'every project' if self.general else 'this project'}.\n{entry.header}\n{entry.body}"
 
@@ -173,7 +173,7 @@ def _whole(rows: Rows, path: str, scopes: list[int], limit: int) -> list[Record]
         raise Invalid(f"{SCHEME}{path} is a directory. memory_browse lists it.")
     else:
         source = {"file_id": rows.column(schema.files, "id", path=path)[0]}
-    return rows.all(schema.passages, "", "time id", limit, scope=scopes, **source)
+    return rows.all(schema.passages, passages.COLUMNS, "time id", limit, scope=scopes, **source)
 
 
 def _piece(rows: Rows, row: Record, asked_for: bool) -> Piece:

@@ -75,7 +75,9 @@ def mentions(index: Index, path: str, scopes: list[int]) -> list[int]:
 
 def notes(rows: Rows, path: str, mentioned: list[int], scopes: list[int], own: Collection[int]) -> list[Piece]:
     """Notes first, then the user's words, then the assistant's; the newest first within each."""
-    touches = [row for row in rows.all(schema.passages, order="-time -id", id=mentioned) if _names(row, path)]
+    touches = [
+        row for row in rows.all(schema.passages, passages.COLUMNS, order="-time -id", id=mentioned) if _names(row, path)
+    ]
     found = {row.id: row for row in touches if row.kind == Kind.MEMORY}
     covered, turns = set(own), 0
     # Most touches are routine reads, so they go last.

@@ -159,7 +159,7 @@ class _Scale:
         assert query.meaning
         self._spread = float(query.meaning.calibration.spread)
         size = len(view.sample)
-        self._centre = view.sample.sum(axis=0) / np.float32(size + _PRIOR)
+        self._centre = view.sample_sum / np.float32(size + _PRIOR)
         self.direction = query.meaning.vector - self._centre / 2
         self._axes = np.stack((query.meaning.vector, self._centre), axis=1)
         products = view.sample @ self._axes

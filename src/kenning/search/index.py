@@ -6,6 +6,7 @@ Rows are in order of id and are never moved. Row 0 is empty and stands for "no n
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -91,6 +92,11 @@ class View:
     """The visible rows that have a vector."""
     sample: Array
     """An evenly spaced few of their vectors."""
+
+    @cached_property
+    def sample_sum(self) -> Array:
+        total: Array = self.sample.sum(axis=0)
+        return total
 
 
 class Index:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+import random
 import time
-import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -77,17 +77,20 @@ class Routes(list[Route]):
     def __init__(self, prefix: str = "/api/v1") -> None:
         self._prefix = prefix
 
-    def on(self, method: str, path: str) -> Callable[[Handler], Handler]:
-        """The handler takes a `Call` and, optionally, `given`: the body of a POST, or else the query, as an `Input`."""
+    def on(self, method: str, path: str, quick: bool = False) -> Callable[[Handler], Handler]:
+        """The handler takes a `Call` and, optionally, `given`: the body of a POST, or else the query, as an `Input`.
+
+        A `quick` one is a lookup that waits for no lock. It runs on the event loop, since a thread would cost it more.
+        """
 
         def register(handler: Handler) -> Handler:
-            self.append(Route(self._prefix + path, _endpoint(handler), methods=[method]))
+            self.append(Route(self._prefix + path, _endpoint(handler, quick), methods=[method]))
             return handler
 
         return register
 
 
-def _endpoint(handler: Callable[..., Any]) -> Callable[[Request], Any]:
+def _endpoint(handler: Callable[..., Any], quick: bool) -> Callable[[Request], Any]:
     model: type[Input] | None = get_type_hints(handler).get("given")
 
     def serve(request: Request, body: bytes) -> Response:
@@ -102,12 +105,13 @@ def _endpoint(handler: Callable[..., Any]) -> Callable[[Request], Any]:
     async def endpoint(request: Request) -> Response:
         started = time.perf_counter()
         try:
-            body = await _body(request)
-            response = await asyncio.get_running_loop().run_in_executor(_workers, serve, request, body)
+            body = await _body(request) if request.method == "POST" else b""
+            loop = asyncio.get_running_loop()
+            response = serve(request, body) if quick else await loop.run_in_executor(_workers, serve, request, body)
         except Exception as error:  # noqa: BLE001  (the request's boundary)
             response = failure(error)
         response.raw_headers += [
-            (b"x-request-id", uuid.uuid4().hex.encode()),
+            (b"x-request-id", b"%032x" % random.getrandbits(128)),
             (b"x-process-time", b"%.6f" % (time.perf_counter() - started)),
         ]
         return response

@@ -39,6 +39,7 @@ class Database:
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": 10},
             hide_parameters=True,
+            pool_reset_on_return=None,  # Leaving a connection has already ended its transaction.
             max_overflow=-1,
             pool_use_lifo=True,
             json_serializer=partial(json.dumps, ensure_ascii=False),

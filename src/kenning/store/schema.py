@@ -112,9 +112,8 @@ messages = _table(
     _column("tools", JSON),
     _column("attachments", JSON),
     UniqueConstraint("space_id", "identity"),
-    Index("messages_in_order", "space_id", "session_id", "time", "id"),
-    Index("messages_by_session", "session_id"),
-    Index("messages_by_commit", "commit_id"),
+    Index("messages_by_session", "session_id", "commit_id", "space_id", "id"),
+    Index("messages_by_commit", "commit_id", "space_id", "session_id"),
 )
 
 tombstones = _keyed("tombstones", ("identity",), _column("identity", LargeBinary))

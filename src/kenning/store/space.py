@@ -37,8 +37,8 @@ class Space:
         self.id: int = row.id
         self.epoch: str = row.epoch
         self._secret: bytes = row.secret
-        self.listeners: list[Callable[[], None]] = []
-        """Called after each write by this process that changed passages or vectors."""
+        self.listeners: list[Callable[[int], None]] = []
+        """Called after each write by this process that changed passages or vectors, with how many."""
 
     @contextmanager
     def read(self) -> Iterator["Rows"]:
@@ -55,7 +55,7 @@ class Space:
                 version = connection.execute(_NEXT_VERSION, {"space": self.id}).scalar_one()
                 rows.put(changes, [{"version": version, "passage_id": id} for id in rows.changed])
         for listener in self.listeners if rows.changed else ():
-            listener()
+            listener(len(rows.changed))
 
     def identify(self, key: str) -> bytes:
         return hmac.digest(self._secret, key.encode(), "sha256")[:16]

@@ -1,6 +1,5 @@
 """The token estimate that budgets are stated in: a quarter of a character, 1.5 for CJK, 2 beyond the basic plane."""
 
-import math
 import re
 
 _WIDE = re.compile("[\u3000-\U0010ffff]+")
@@ -10,10 +9,16 @@ def count_wide(text: str) -> int:
     return 0 if text.isascii() else sum(map(len, _WIDE.findall(text)))
 
 
+def count_quarters(text: str) -> int:
+    """Quarters of a token, which add up with no rounding."""
+    if text.isascii():
+        return len(text)
+    astral = len(text.encode("utf-16-le", "replace")) // 2 - len(text)
+    return len(text) + 5 * count_wide(text) + 2 * astral
+
+
 def count_tokens(text: str) -> int:
-    wide = count_wide(text)
-    astral = len(text.encode("utf-16-le", "replace")) // 2 - len(text) if wide else 0
-    return math.ceil((len(text) - wide) / 4 + 1.5 * wide + 0.5 * astral)
+    return (count_quarters(text) + 3) // 4
 
 
 def clip(text: str, tokens: int) -> str:

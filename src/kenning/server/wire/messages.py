@@ -1,6 +1,7 @@
 """Messages as the protocol writes them."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -58,6 +59,7 @@ def _string(part: dict[str, Any], name: str) -> str:
     return value
 
 
+@lru_cache(maxsize=1024)
 def iso(time: int) -> str:
     return moment(time).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 

@@ -20,7 +20,7 @@ class Wait(Input):
     timeout: float | None = Field(None, ge=0, le=86_400)
 
 
-@probes.on("GET", "/health")
+@probes.on("GET", "/health", quick=True)
 def health(call: Call, given: Health) -> Envelope:
     state, space = call.request.app.state, call.memory.space
     fields = {"healthy": True, "version": __version__, "auth_mode": state.auth_mode}

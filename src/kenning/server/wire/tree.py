@@ -74,7 +74,7 @@ class Pattern(At):
     after_context: int = Field(0, ge=0, le=100)
 
 
-@routes.on("GET", "/content/read")
+@routes.on("GET", "/content/read", quick=True)
 def read(call: Call, given: Read) -> str:
     with call.memory.space.read() as rows:
         text = tree.read(rows, call.path(given.uri))
@@ -86,7 +86,7 @@ def read(call: Call, given: Read) -> str:
     return "".join(lines if given.limit < 0 else lines[: given.limit])
 
 
-@routes.on("GET", "/fs/ls")
+@routes.on("GET", "/fs/ls", quick=True)
 def ls(call: Call, given: List) -> Envelope:
     path = call.path(given.uri)
     end = given.offset + (given.node_limit if given.limit is None else given.limit)
@@ -107,7 +107,7 @@ def ls(call: Call, given: List) -> Envelope:
     return Envelope({"result": page, "has_more": len(nodes) > end})
 
 
-@routes.on("GET", "/fs/stat")
+@routes.on("GET", "/fs/stat", quick=True)
 def stat(call: Call, given: At) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         return _original(call, tree.stat(rows, call.path(given.uri))) | {"isLocked": False}
