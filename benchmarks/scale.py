@@ -70,6 +70,7 @@ def build(home, size, writer):
                 schema.vectors,
                 [{"passage_id": id, "embedder_id": memory.indexer.chosen.id, "data": v.tobytes()} for id, v in pairs],
             )
+    memory.status(None)  # Brings the index up to date, as a running server would have.
     memory.close()
 
 

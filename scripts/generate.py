@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-import typer.main
+import click
 
 from kenning.cli.app import app
 from kenning.memory import tools
@@ -13,11 +13,10 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def command_reference():
-    group = typer.main.get_command(app)
-    root = group.context_class(group, info_name="kenning", terminal_width=110, max_content_width=110)
+    root = click.Context(app, info_name="kenning", terminal_width=110, max_content_width=110)
     sections = ["# Commands\n\nGenerated from `--help` by `python scripts/generate.py`."]
-    for name, command in group.commands.items():
-        text = command.get_help(command.context_class(command, info_name=name, parent=root))
+    for name, command in app.commands.items():
+        text = command.get_help(click.Context(command, info_name=name, parent=root))
         sections.append(f"## kenning {name}\n\n```text\n{text}\n```")
     return "\n\n".join(sections) + "\n"
 

@@ -175,7 +175,7 @@ def test_a_home_that_cannot_be_made(tmp_path, monkeypatch):
 
 
 def test_a_repository_cannot_shadow_our_imports(tmp_path):
-    (tmp_path / "typer.py").write_text("raise SystemExit('shadowed')")
+    (tmp_path / "click.py").write_text("raise SystemExit('shadowed')")
     assert "Server" in kenning("status", cwd=tmp_path)
 
 

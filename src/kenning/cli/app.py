@@ -1,117 +1,95 @@
 """The commands and their options. Each imports what it needs when it runs, so that the everyday ones start quickly."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated
 
-import typer
-from typer import Argument, Option
+import click
 
 from kenning import __version__, client
 from kenning.cli import report
-from kenning.cli.terminal import AsJson, here, say, show
+from kenning.cli.terminal import here, say, show
 from kenning.home import Home
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_host = click.argument("host", required=False, type=click.Choice(["dsh"], case_sensitive=False))
+_profiles = click.option("--profile", "profiles", multiple=True, help="Only this DSH profile. May be repeated.")
 
 
-class Host(StrEnum):
-    DSH = "dsh"
+def _text(words: tuple[str, ...]) -> str:
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
 
 
-class Auth(StrEnum):
-    LOCAL = "local"
-    NONE = "none"
-
-
-class Mode(StrEnum):
-    ON = "on"
-    READ_ONLY = "read-only"
-    OFF = "off"
-
-
-Hosts = Annotated[Host | None, Argument(help="The agent. Without one, all that are found.", case_sensitive=False)]
-Profiles = Annotated[list[str] | None, Option("--profile", help="Only this DSH profile. May be repeated.")]
-
-
-def _version(asked: bool) -> None:
-    if asked:
-        say(f"kenning {__version__}")
-        raise typer.Exit
-
-
-def _text(words: list[str]) -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ["-"] else " ".join(words)
-
-
-@app.callback()
-def main(version: Annotated[bool, Option("--version", help="Print the version.", callback=_version)] = False) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="kenning %(version)s")
+def app() -> None:
     """Long-term memory for coding agents. Begin with `kenning setup`."""
 
 
 @app.command()
+@_host
+@_profiles
+@click.option("--stop-log-upload/--keep-log-upload", default=None, help="Answer the question about DSH's session log.")
+@click.option("--replace-openviking/--keep-openviking", default=None, help="Answer the one about OpenViking's plugin.")
 def setup(
-    host: Hosts = None,
-    profile: Profiles = None,
-    stop_upload: Annotated[
-        bool | None, Option("--stop-log-upload/--keep-log-upload", help="Answer the question about DSH's session log.")
-    ] = None,
-    replace: Annotated[
-        bool | None,
-        Option("--replace-openviking/--keep-openviking", help="Answer the question about OpenViking's plugin."),
-    ] = None,
+    host: str | None, profiles: tuple[str, ...], stop_log_upload: bool | None, replace_openviking: bool | None
 ) -> None:
     """Connect an agent to memory, and check that it works.
 
-    Run it again after an upgrade. It backs up each file that it changes, and asks nothing without a terminal.
+    With no agent named, it connects all that it finds. Run it again after an upgrade. It backs up each file that it
+    changes, and asks nothing without a terminal.
     """
     from kenning.cli.setup import set_up
 
-    raise typer.Exit(0 if set_up(Home(), host is not None, profile or [], stop_upload, replace) else 1)
+    sys.exit(0 if set_up(Home(), host is not None, list(profiles), stop_log_upload, replace_openviking) else 1)
 
 
 @app.command()
-def remember(
-    text: Annotated[list[str], Argument(help="What to keep, or - to read it from standard input.")],
-    general: Annotated[bool, Option("--general", help="A personal preference, which every project sees.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Keep a note for the project in this folder."""
-    kept = client.connect(Home()).call("remember", folder=here(), text=_text(text), general=general)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--general", is_flag=True, help="A personal preference, which every project sees.")
+@_json
+def remember(text: tuple[str, ...], general: bool, as_json: bool) -> None:
+    """Keep a note for the project in this folder.
+
+    A TEXT of - is read from standard input.
+    """
+    asked = {"text": _text(text), "general": general}
+    kept = client.connect(Home()).call("remember", folder=here(), **asked)
     show(kept, as_json, report.remembered(kept))
 
 
 @app.command()
-def recall(
-    query: Annotated[list[str], Argument(help="What to look for, or - to read it from standard input.")],
-    everywhere: Annotated[bool, Option("--all", help="Search every project.")] = False,
-    tokens: Annotated[int | None, Option(min=64, max=32000, help="The budget, if not the setting's.")] = None,
-    explain: Annotated[bool, Option("--explain", help="Show why each hit ranked as it did, or was dropped.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Search this project's memory and the general memory."""
+@click.argument("query", nargs=-1, required=True)
+@click.option("--all", "everywhere", is_flag=True, help="Search every project.")
+@click.option("--tokens", type=click.IntRange(64, 32000), help="The budget, if not the setting's.")
+@click.option("--explain", is_flag=True, help="Show why each hit ranked as it did, or was dropped.")
+@_json
+def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain: bool, as_json: bool) -> None:
+    """Search this project's memory and the general memory.
+
+    A QUERY of - is read from standard input.
+    """
     asked = {"query": _text(query), "all_projects": everywhere, "max_tokens": tokens, "explain": explain}
     found = client.connect(Home()).call("recall", folder=here(), **asked)
     show(found, as_json, report.recalled(found))
 
 
 @app.command()
-def forget(
-    uri: Annotated[str, Argument(help="A viking:// address, as `recall` prints.")],
-    recursive: Annotated[bool, Option("--recursive", "-r", help="Needed for a whole session or directory.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Delete what an address names, for good."""
+@click.argument("uri")
+@click.option("--recursive", "-r", is_flag=True, help="Needed for a whole session or directory.")
+@_json
+def forget(uri: str, recursive: bool, as_json: bool) -> None:
+    """Delete what an address names, for good.
+
+    URI is a viking:// address, as `recall` prints.
+    """
     receipt = client.connect(Home()).call("forget", uri=uri, recursive=recursive)
     show(receipt, as_json, receipt["summary"])
 
 
 @app.command()
-def project(
-    mode: Annotated[Mode | None, Argument(help="Without one, print the present mode.", case_sensitive=False)] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Switch memory for this folder's project.
+@click.argument("mode", required=False, type=click.Choice(["on", "read-only", "off"], case_sensitive=False))
+@_json
+def project(mode: str | None, as_json: bool) -> None:
+    """Show or switch memory for this folder's project.
 
     Read-only recalls but keeps nothing new. Off does neither. Nothing stored is deleted, and what is said meanwhile is
     never kept later.
@@ -122,7 +100,8 @@ def project(
 
 
 @app.command()
-def status(as_json: AsJson = False) -> None:
+@_json
+def status(as_json: bool) -> None:
     """Show what is stored and how search is running."""
     server = client.connect(Home())
     found = server.call("status", folder=here()) | {"url": server.url, "pid": server.pid}
@@ -130,7 +109,8 @@ def status(as_json: AsJson = False) -> None:
 
 
 @app.command()
-def doctor(as_json: AsJson = False) -> None:
+@_json
+def doctor(as_json: bool) -> None:
     """Check everything, and name a fix for each problem.
 
     Exits with 1 if there is a problem.
@@ -139,21 +119,20 @@ def doctor(as_json: AsJson = False) -> None:
 
     findings = list(examine(Home()))
     show([vars(finding) for finding in findings], as_json, "\n".join(map(str, findings)))
-    raise typer.Exit(any(finding.level == "problem" for finding in findings))
+    sys.exit(1 if any(finding.level == "problem" for finding in findings) else 0)
 
 
 @app.command()
-def serve(
-    port: Annotated[int | None, Option(min=0, max=65535, help="Insist on this port.")] = None,
-    auth: Annotated[Auth, Option(help="With none, any program on this machine may connect.")] = Auth.LOCAL,
-) -> None:
+@click.option("--port", type=click.IntRange(0, 65535), help="Insist on this port.")
+@click.option("--auth", type=click.Choice(["local", "none"]), default="local", help="With none, no key is asked for.")
+def serve(port: int | None, auth: str) -> None:
     """Run the server in the foreground.
 
     Rarely needed: clients start it on demand.
     """
     from kenning.server import run
 
-    run.serve(Home(), port, auth is Auth.NONE, lambda url: say(f"Kenning is listening on {url}"))
+    run.serve(Home(), port, auth == "none", lambda url: say(f"Kenning is listening on {url}"))
 
 
 @app.command()
@@ -177,8 +156,10 @@ def bundle() -> None:
 
 
 @app.command()
-def uninstall(host: Hosts = None, profile: Profiles = None) -> None:
+@_host
+@_profiles
+def uninstall(host: str | None, profiles: tuple[str, ...]) -> None:
     """Disconnect an agent. What is stored is kept."""
     from kenning.cli.setup import take_down
 
-    raise typer.Exit(0 if take_down(Home(), profile or []) else 1)
+    sys.exit(0 if take_down(Home(), list(profiles)) else 1)

@@ -4,13 +4,12 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from kenning import folders
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -34,7 +33,7 @@ def agrees(question: str, flag: bool | None, default: bool) -> bool:
         sys.stdin is not None
         and sys.stdin.isatty()
         and sys.stdout.isatty()
-        and typer.confirm(question, default=default)
+        and click.confirm(question, default=default)
     )
 
 

@@ -168,6 +168,7 @@ class Embedding:
             if choice != self._tried or (self.state.stage == "failed" and time.monotonic() >= self._retry_at):
                 self._activate(choice)
             with self._indexer.space.read() as rows:
+                self._indexer.catch_up(rows, patient=True)
                 with self._indexer.current(rows) as index:
                     ids = index["id"][index.unembedded()[-_BATCH:]].tolist()
                 active = self._active
@@ -212,9 +213,8 @@ class Embedding:
             return Chosen.of(rows.all(embedders, id=id)[0])
 
     def _embed(self, embedder: loader.Embedder, texts: list[str]) -> Array:
-        parts = [
-            embedder.embed_passages(texts[at : at + embedder.batch]) for at in range(0, len(texts), embedder.batch)
-        ]
+        starts = self._indexer.priority.yielding(range(0, len(texts), embedder.batch))
+        parts = [embedder.embed_passages(texts[at : at + embedder.batch]) for at in starts]
         return np.concatenate(parts) if parts else np.zeros((0, 0))
 
     def _store(self, active: _Active, ids: list[int], found: Array) -> None:

@@ -79,6 +79,11 @@ class Recalled:
 
 
 def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
+    with memory.indexer.priority.urgent():
+        return _recall(memory, rows, ask, budget)
+
+
+def _recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
     ranking, gate = _rank(memory, rows, ask, 0), choose.SEARCH_GATE if ask.searching else choose.GATE
     if ranking is None or ranking.need < gate:
         return Recalled([], ranking, gate)
@@ -107,7 +112,8 @@ def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
 
 def find(memory: Memory, rows: Rows, ask: Ask, limit: int) -> tuple[list[Piece], float]:
     """The likeliest pieces, one for each file, whatever the gate says; and the chance that any is needed."""
-    ranking = _rank(memory, rows, ask, 2 * limit)
+    with memory.indexer.priority.urgent():
+        ranking = _rank(memory, rows, ask, 2 * limit)
     if ranking is None:
         return [], 0.0
     best = np.argsort(-ranking.shares, kind="stable")[: 2 * limit + 5]

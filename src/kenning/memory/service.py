@@ -2,8 +2,10 @@
 
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
+from kenning.errors import Unavailable
 from kenning.home import Home
 from kenning.memory import projects
 from kenning.memory.capture import Capture
@@ -73,7 +75,7 @@ class Memory:
             }
 
     def _warm_up(self) -> None:
-        with self.space.read() as rows, self.indexer.current(rows):
-            pass
+        with suppress(Unavailable), self.space.read() as rows:  # A search that meets the same trouble reports it.
+            self.indexer.catch_up(rows)
         prompts.leanings_by_terms([0])
         self.capture.catch_up(0)

@@ -4,7 +4,7 @@ Rows are in order of id and are never moved. Row 0 is empty and stands for "no n
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from kenning.search.vectors import Vectors
 from kenning.text.tokens import count_tokens
 
 COLUMNS = {
+    # A passage's own fields come first, then what `analyse` finds, in its order.
     "id": np.int64,
     "scope": np.int32,
     "source": np.int32,
@@ -61,16 +62,14 @@ class Analysed(NamedTuple):
     terms: list[list[int]]
 
 
-def analyse(passages: Sequence[Passage]) -> Analysed:
-    columns: dict[str, Sequence[int]] = dict(zip(Passage._fields[:-1], zip(*passages, strict=True), strict=False))
-    texts = [passage.text for passage in passages]
-    terms = [term_ids(text) for text in texts]
-    columns["tokens"] = [count_tokens(text) for text in texts]
-    columns["length"] = [min(len(some), 30_000) for some in terms]
-    columns["speaker"] = [_speaker(text) for text in texts]
-    columns["asks"] = [text.rstrip().endswith(("?", "？")) for text in texts]
-    columns["tells_time"] = [bool(_TIME_WORDS.search(text[:400].lower())) for text in texts]
-    return Analysed(columns, terms)
+def analyse(passages: Iterable[Passage]) -> Analysed:
+    terms, facts = [], []
+    for passage in passages:
+        stored, text = passage[:-1], passage.text
+        terms.append(term_ids(text))
+        asks, tells_time = text.rstrip().endswith(("?", "？")), bool(_TIME_WORDS.search(text[:400].lower()))
+        facts.append((*stored, count_tokens(text), min(len(terms[-1]), 30_000), _speaker(text), asks, tells_time))
+    return Analysed(dict(zip(COLUMNS, zip(*facts, strict=True), strict=False)), terms)
 
 
 def _speaker(text: str) -> int:

@@ -42,8 +42,7 @@ class Postings:
         terms, rows = terms[order], rows[order]
         firsts = np.flatnonzero(np.concatenate(([True], (terms[1:] != terms[:-1]) | (rows[1:] != rows[:-1]))))
         counts = np.minimum(np.diff(firsts, append=len(terms)), 255).astype(np.uint8)
-        self.segments.append(_segment(terms[firsts], rows[firsts], counts))
-        self._merge()
+        self.segments = [*self.segments, _segment(terms[firsts], rows[firsts], counts)]
 
     def find(self, terms: Sequence[int]) -> list[tuple[Array, Array]]:
         """For each term, its rows in rising order and its counts."""
@@ -71,7 +70,8 @@ class Postings:
                 kept.append(_segment(segment.each_term()[keep], segment.rows[keep], segment.counts[keep]))
         self.segments = kept
 
-    def _merge(self) -> None:
+    def merge(self) -> None:
+        """Searches may go on meanwhile: the list of segments is replaced, never altered."""
         while len(self.segments) > 1:
             older, newer = pair = self.segments[-2:]
             if len(older.rows) > 4 * len(newer.rows) or len(older.rows) + len(newer.rows) > _LARGEST_MERGE:
@@ -79,4 +79,4 @@ class Postings:
             terms = np.concatenate([segment.each_term() for segment in pair])
             order = np.argsort(terms, kind="stable")
             rows, counts = np.concatenate((older.rows, newer.rows)), np.concatenate((older.counts, newer.counts))
-            self.segments[-2:] = [_segment(terms[order], rows[order], counts[order])]
+            self.segments = [*self.segments[:-2], _segment(terms[order], rows[order], counts[order])]

@@ -17,7 +17,7 @@ from kenning.errors import Unavailable
 from kenning.home import Home, write_private
 from kenning.records import now
 
-_SWITCH_SECONDS = 0.0002  # A query gives up the interpreter at each array operation, and must get it back quickly.
+_SWITCH_SECONDS = 0.00002  # A query gives up the interpreter at each array operation, and must get it back quickly.
 
 
 def serve(home: Home, port: int | None, open_access: bool, announce: Callable[[str], None]) -> None:

@@ -37,6 +37,8 @@ class Space:
         self.id: int = row.id
         self.epoch: str = row.epoch
         self._secret: bytes = row.secret
+        self.unacknowledged: list[int] = []
+        """The versions of writes by this process that have not yet returned."""
         self.listeners: list[Callable[[int], None]] = []
         """Called after each write by this process that changed passages or vectors, with how many."""
 
@@ -48,14 +50,20 @@ class Space:
     @contextmanager
     def write(self) -> Iterator["Rows"]:
         """One transaction, durable once the block ends."""
-        with self.database.writing() as connection:
-            rows = Rows(self, connection)
-            yield rows
-            if rows.changed:
-                version = connection.execute(_NEXT_VERSION, {"space": self.id}).scalar_one()
-                rows.put(changes, [{"version": version, "passage_id": id} for id in rows.changed])
-        for listener in self.listeners if rows.changed else ():
-            listener(len(rows.changed))
+        version = None
+        try:
+            with self.database.writing() as connection:
+                rows = Rows(self, connection)
+                yield rows
+                if rows.changed:
+                    version = connection.execute(_NEXT_VERSION, {"space": self.id}).scalar_one()
+                    self.unacknowledged.append(version)
+                    rows.put(changes, [{"version": version, "passage_id": id} for id in rows.changed])
+            for listener in self.listeners if rows.changed else ():
+                listener(len(rows.changed))
+        finally:
+            if version is not None:
+                self.unacknowledged.remove(version)
 
     def identify(self, key: str) -> bytes:
         return hmac.digest(self._secret, key.encode(), "sha256")[:16]

@@ -105,7 +105,7 @@ def add_messages(call: Call, given: Batch) -> dict[str, Any]:
 
 
 def _add(call: Call, given: list[WireMessage]) -> dict[str, Any]:
-    cleaned = [sessions.clean(message.parsed()) for message in given]
+    cleaned = [sessions.clean(message.parsed()) for message in call.memory.indexer.priority.yielding(given, 10)]
     with call.memory.space.write() as rows:
         session = sessions.ensure(rows, call["id"])
         named = {peer: projects.ensure(rows, peer) for peer in dict.fromkeys(one.peer_id for one in given) if peer}
