@@ -118,7 +118,7 @@ def test_the_coarse_scan_keeps_the_nearest(step):
     wanted = rows[[3, 500, -1]]
     shortlist = vectors.shortlist(rows, points[wanted].sum(axis=0))
     assert set(wanted) <= set(shortlist) <= set(rows)
-    assert len(shortlist) <= 2000
+    assert len(shortlist) <= 1200
 
 
 def fill(home, word):

@@ -4,7 +4,7 @@ import numpy as np
 
 from kenning.search.arrays import Array, grown
 
-_SHORTLIST = 1000
+_SHORTLIST = 600
 _SPREAD = 5  # Components are kept up to this many times their typical size.
 
 

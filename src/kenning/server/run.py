@@ -1,6 +1,7 @@
 """The server process: one for each home, on loopback."""
 
 import errno
+import gc
 import json
 import logging
 import os
@@ -82,6 +83,7 @@ def _run(home: Home, listener: socket.socket, key: str, open_access: bool, annou
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         config.load()
+        gc.freeze()  # What the imports made lives for good, and need not be looked through at each collection.
         memory.start()
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}")
         uvicorn.Server(config).run([listener])

@@ -4,16 +4,18 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import DBAPIError
 
 from kenning.errors import Unavailable
 from kenning.store import migrations
 
+Cursor = sqlite3.Cursor
 _PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
 _NO_ROOM = "The disk that holds {} is full or cannot be written. Free some space; what was already stored is safe."
 _DAMAGED = "{} is damaged or is not a database. Restore it from a backup, or move it away to start afresh."
@@ -37,43 +39,60 @@ class Database:
         self._writer = threading.Lock()  # SQLite's own wait is a sleeping poll.
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": 10},
+            connect_args={"timeout": 10, "cached_statements": 512},
             hide_parameters=True,
-            pool_reset_on_return=None,  # Leaving a connection has already ended its transaction.
             max_overflow=-1,
             pool_use_lifo=True,
             json_serializer=partial(json.dumps, ensure_ascii=False),
         )
         event.listen(self._engine, "connect", _configure)
-        event.listen(self._engine, "handle_error", self._explain)
-        with self.reading() as connection:
+        self.dialect = self._engine.dialect
+        with self.connect() as connection:
             found = migrations.stored_format(connection)
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         if found != migrations.FORMAT:
-            with self.writing() as connection:
+            with self.exclusive() as connection:
                 migrations.migrate(connection)
 
-    def reading(self) -> Connection:
-        return self._engine.connect()
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """SQLAlchemy's own connection, for what is done once."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except DBAPIError as error:
+            raise self._explained(error.orig or error) from None
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._writer, self._engine.begin() as connection:
+    def exclusive(self) -> Iterator[Connection]:
+        with self._writer, self.connect() as connection, connection.begin():
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    @contextmanager
+    def reading(self) -> Iterator[Cursor]:
+        try:
+            with closing(self._engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+                yield cast(Cursor, cursor)
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[Cursor]:
+        with self._writer, self.reading() as cursor, cursor.connection:
+            yield cursor.execute("BEGIN IMMEDIATE")
+
     def scrub(self) -> None:
         """Empty the write-ahead log, which still holds old copies of deleted rows."""
-        with self._writer, self.reading() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._writer, self.reading() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._engine.dispose()
 
-    def _explain(self, context: ExceptionContext) -> None:
-        code = getattr(context.original_exception, "sqlite_errorcode", 0) & 0xFF
-        if code in _TROUBLE:
-            raise Unavailable(_TROUBLE[code].format(self.path))
+    def _explained(self, error: BaseException) -> BaseException:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        return Unavailable(_TROUBLE[code].format(self.path)) if code in _TROUBLE else error
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

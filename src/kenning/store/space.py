@@ -2,34 +2,27 @@
 
 import hmac
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, Row, Table, bindparam, func, select
+from sqlalchemy import Table, select
 
-from kenning.store.database import Database
+from kenning.store import statements
+from kenning.store.database import Cursor, Database
 from kenning.store.schema import changes, spaces
-
-Record = Row[*tuple[Any, ...]]
-_Shape = tuple[tuple[str, str], ...]
-_MOST_IN_LIST = 10_000
-
-_VERSION = select(spaces.c.version).where(spaces.c.id == bindparam("space"))
-_NEXT_VERSION = (
-    spaces.update().where(spaces.c.id == bindparam("space")).values(version=spaces.c.version + 1)
-).returning(spaces.c.version)
+from kenning.store.statements import Record as Record
+from kenning.store.statements import Statement
 
 
 class Space:
     def __init__(self, database: Database, account: str = "default", owner: str = "default") -> None:
         self.database, self.account, self.owner = database, account, owner
         mine = select(spaces).where(spaces.c.account == account, spaces.c.owner == owner)
-        with database.reading() as connection:
+        with database.connect() as connection:
             row = connection.execute(mine).first()
         if row is None:
-            with database.writing() as connection:
+            with database.exclusive() as connection:
                 if connection.execute(mine).first() is None:
                     new = {"secret": secrets.token_bytes(32), "epoch": secrets.token_hex(16), "version": 0}
                     connection.execute(spaces.insert().values(account=account, owner=owner, **new))
@@ -44,20 +37,19 @@ class Space:
 
     @contextmanager
     def read(self) -> Iterator["Rows"]:
-        with self.database.reading() as connection:
-            yield Rows(self, connection)
+        with self.database.reading() as cursor:
+            yield Rows(self, cursor)
 
     @contextmanager
     def write(self) -> Iterator["Rows"]:
         """One transaction, durable once the block ends."""
         version = None
         try:
-            with self.database.writing() as connection:
-                rows = Rows(self, connection)
-                yield rows
+            with self.database.writing() as cursor:
+                yield (rows := Rows(self, cursor))
                 if rows.changed:
-                    version = connection.execute(_NEXT_VERSION, {"space": self.id}).scalar_one()
-                    self.unacknowledged.append(version)
+                    self.unacknowledged.append(version := rows.version() + 1)
+                    rows.update(spaces, {"version": version})
                     rows.put(changes, [{"version": version, "passage_id": id} for id in rows.changed])
             for listener in self.listeners if rows.changed else ():
                 listener(len(rows.changed))
@@ -70,28 +62,23 @@ class Space:
 
 
 class Rows:
-    """Queries on one space.
+    """Queries on one space. `statements` describes the filters."""
 
-    A filter is `column=value`, where None means IS NULL and a list means IN, or `column__gt=value`, likewise `ge`,
-    `lt`, `le` and `ne`. A statement is built once for each shape of call: building costs more than running.
-    """
-
-    def __init__(self, space: Space, connection: Connection) -> None:
+    def __init__(self, space: Space, cursor: Cursor) -> None:
         self.space = space
         self.changed: set[int] = set()
         """Add the id of each passage that a write adds, alters or removes: the index follows these."""
-        self._connection = connection
+        self._cursor, self._dialect = cursor, space.database.dialect
 
     def version(self) -> int:
-        version: int = self._connection.execute(_VERSION, {"space": self.space.id}).scalar_one()
-        return version
+        return int(self.all(spaces, "version")[0][0])
 
     def all(
         self, table: Table, columns: str = "", order: str = "", limit: int | None = None, **filters: Any
     ) -> list[Record]:
-        """`columns` and `order` are names joined by spaces; `-name` sorts downward."""
-        statement = _select(table, columns, order, limit is not None, _shape(filters))
-        return [row for values in self._bind(filters) for row in self._run(statement, values | {"limit": limit})]
+        filters = self._own(table, filters)
+        statement = statements.selecting(self._dialect, table, columns, order, statements.shape(filters))
+        return statement.records(self._run(statement, filters, "" if limit is None else f" LIMIT {limit:d}"))
 
     def first(self, table: Table, columns: str = "", order: str = "", **filters: Any) -> Record | None:
         return next(iter(self.all(table, columns, order, 1, **filters)), None)
@@ -102,87 +89,47 @@ class Rows:
         return [row[0] for row in self.all(table, name, order, limit, **filters)]
 
     def count(self, table: Table, **filters: Any) -> int:
-        statement = _count(table, _shape(filters))
-        return sum(self._run(statement, values)[0][0] for values in self._bind(filters))
+        filters = self._own(table, filters)
+        return sum(
+            row[0] for row in self._run(statements.counting(self._dialect, table, statements.shape(filters)), filters)
+        )
 
     def add(self, table: Table, /, **values: Any) -> int:
         return self.add_all(table, [values])[0]
 
     def add_all(self, table: Table, rows: Sequence[dict[str, Any]]) -> list[int]:
-        """Insert rows, and return their ids, which rise in the same order."""
-        if not rows:
-            return []
-        owned = [row | {"space_id": self.space.id} for row in rows]
-        return sorted(self._connection.execute(_insert(table, True), owned).scalars())
+        """Insert rows, and return their ids."""
+        sql, values = self._insert(table, rows)
+        return [self._cursor.execute(sql, one).fetchall()[0][0] for one in values]
 
     def put(self, table: Table, rows: Sequence[dict[str, Any]]) -> None:
         """Insert rows into a table that has no ids."""
         if rows:
-            self._connection.execute(_insert(table, False), [row | {"space_id": self.space.id} for row in rows])
+            self._cursor.executemany(*self._insert(table, rows))
 
     def update(self, table: Table, values: dict[str, Any], **filters: Any) -> None:
-        for bound in self._bind(filters):
-            self._connection.execute(_update(table, _shape(filters)), values | bound)
+        filters, names = self._own(table, filters), statements.in_order(table, tuple(values))
+        statement = statements.updating(self._dialect, table, names, statements.shape(filters))
+        self._run(statement, filters, before=statement.stored(values[name] for name in names))
 
     def delete(self, table: Table, **filters: Any) -> None:
-        for bound in self._bind(filters):
-            self._connection.execute(_delete(table, _shape(filters)), bound)
+        filters = self._own(table, filters)
+        self._run(statements.deleting(self._dialect, table, statements.shape(filters)), filters)
 
-    def _run(self, statement: Executable, values: dict[str, Any]) -> Sequence[Record]:
-        return self._connection.execute(statement, values).all()
+    def _own(self, table: Table, filters: dict[str, Any]) -> dict[str, Any]:
+        return filters | {"id" if table is spaces else "space_id": self.space.id}
 
-    def _bind(self, filters: dict[str, Any]) -> Iterable[dict[str, Any]]:
-        """One set of parameters; or several, when a list is longer than a statement may hold."""
-        values = {f"_{name}": value for name, value in filters.items() if value is not None}
-        values["_space"] = self.space.id
-        for name, value in values.items():
-            if isinstance(value, list) and not 0 < len(value) <= _MOST_IN_LIST:
-                return [values | {name: value[at : at + _MOST_IN_LIST]} for at in range(0, len(value), _MOST_IN_LIST)]
-        return [values]
+    def _insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> tuple[str, list[list[Any]]]:
+        if not rows:
+            return "", []
+        names = statements.in_order(table, (*rows[0], "space_id"))
+        statement, owned = statements.inserting(self._dialect, table, names), (self._own(table, row) for row in rows)
+        return statement.sql, [statement.stored(map(row.__getitem__, names)) for row in owned]
 
-
-def _shape(filters: dict[str, Any]) -> _Shape:
-    return tuple(
-        (name, "null" if value is None else "in" if isinstance(value, list) else "") for name, value in filters.items()
-    )
-
-
-def _conditions(table: Table, shape: _Shape) -> list[ColumnElement[bool]]:
-    conditions = [table.c.space_id == bindparam("_space")]
-    for name, form in shape:
-        column_name, _, operator = name.partition("__")
-        column = table.c[column_name]
-        if form == "null":
-            conditions.append(column.is_(None))
-        elif form == "in":
-            conditions.append(column.in_(bindparam(f"_{name}", expanding=True)))
-        else:
-            conditions.append(getattr(column, f"__{operator or 'eq'}__")(bindparam(f"_{name}")))
-    return conditions
-
-
-@cache
-def _select(table: Table, columns: str, order: str, limited: bool, shape: _Shape) -> Executable:
-    statement = select(*(table.c[name] for name in columns.split() or table.c.keys())).where(*_conditions(table, shape))
-    statement = statement.order_by(*(table.c[n[1:]].desc() if n[0] == "-" else table.c[n] for n in order.split()))
-    return statement.limit(bindparam("limit")) if limited else statement
-
-
-@cache
-def _count(table: Table, shape: _Shape) -> Executable:
-    return select(func.count()).select_from(table).where(*_conditions(table, shape))
-
-
-@cache
-def _insert(table: Table, returning: bool) -> Executable:
-    return table.insert().returning(table.c.id) if returning else table.insert()
-
-
-@cache
-def _update(table: Table, shape: _Shape) -> Executable:
-    return table.update().where(*_conditions(table, shape))
-
-
-@cache
-def _delete(table: Table, shape: _Shape) -> Executable:
-    return table.delete().where(*_conditions(table, shape))
+    def _run(
+        self, statement: Statement, filters: dict[str, Any], after: str = "", before: Sequence[Any] = ()
+    ) -> list[Any]:
+        found = []
+        for sql, values in statement.filtered(filters):
+            found += self._cursor.execute(sql + after, [*before, *values]).fetchall()
+        return found
