@@ -21,7 +21,8 @@ LISTED = 0.002
 """In a list of hits, a smaller share than this does not pass."""
 _OVERHEAD = 10
 _COST_POWER = 0.8
-_MARKS = re.compile(r"""[`"“”'’!?,;:。！？，；：]|\.(?!\w)""")
+_MARKS = bytes.maketrans(b"`\"'!?,;:\n\r", b" " * 10)
+_WIDE_MARKS = re.compile("[“”’。！？，；：]")
 
 
 def score(share: float, need: float, passes: bool) -> float:
@@ -47,8 +48,10 @@ def shortlist(ranking: Ranking, budget: int) -> Array:
 
 def distinct(pieces: Sequence[Piece]) -> list[Piece]:
     """Say each thing once. A note outranks the talk it came from, and the user an assistant who only echoes."""
-    wording = {piece.id: " ".join(_MARKS.sub(" ", piece.text.casefold()).split()) for piece in pieces}
-    best: dict[str, Piece] = {}
+    wording = {piece.id: _wording(piece.text) for piece in pieces}
+    if len(set(wording.values())) == len(pieces) and all(piece.kind != Kind.ASSISTANT for piece in pieces):
+        return list(pieces)
+    best: dict[bytes, Piece] = {}
     for piece in sorted(
         pieces, key=lambda piece: (piece.kind == Kind.MEMORY, piece.kind != Kind.ASSISTANT, piece.time)
     ):
@@ -66,8 +69,16 @@ def distinct(pieces: Sequence[Piece]) -> list[Piece]:
     return list(kept.values())
 
 
-def _echoes(reply: str, statement: str) -> bool:
+def _wording(text: str) -> bytes:
+    """A text less its case, spacing and the punctuation that changes nothing."""
+    plain = text.casefold() if text.isascii() else _WIDE_MARKS.sub(" ", text.casefold())
+    return b" ".join(f"{plain} ".encode().translate(_MARKS).replace(b". ", b" ").split())
+
+
+def _echoes(reply: bytes, statement: bytes) -> bool:
     """Whether a reply repeats a statement and adds only a few words, none of which denies it or is a figure."""
     if len(statement) < 12 or len(reply) > len(statement) + 24 or statement not in reply:
         return False
-    return not re.search(r"\d|\b(?:no|not|never|t|stop|longer|unless|but)\b|[不别没非]", reply.replace(statement, " "))
+    return not re.search(
+        r"\d|\b(?:no|not|never|t|stop|longer|unless|but)\b|[不别没非]", reply.replace(statement, b" ").decode()
+    )

@@ -20,6 +20,7 @@ from kenning.store.schema import embedders, passages, vectors
 
 _BATCH = 128
 _FEW, _FEW_SECONDS, _GATHER_SECONDS = 32, 0.1, 0.25
+_LOADING = ("loading", "calibrating")
 _FINGERPRINT = "Kenning keeps what was said, and recalls what matters."
 _SAME_MODEL = 0.98
 _FIRST_RETRY, _LAST_RETRY = 5, 1800
@@ -100,15 +101,23 @@ class Embedding:
                 self._poke()
             return self._changed.wait_for(lambda: self._closed or not (self._poked or self._busy), seconds)
 
+    def is_ready(self) -> bool:
+        """Whether a query would wait for no endpoint, no model that is loading, and no last few vectors."""
+        local = self._tried is not None and self._tried.kind != "endpoint"
+        return local and self.state.stage not in _LOADING and not self._has_a_few()
+
+    def _has_a_few(self) -> bool:
+        return self._active is not None and 0 < self._written + self._in_hand <= _FEW
+
     def finish_a_few(self) -> None:
         """What was written a moment ago gets its vector before a recall. A larger backlog is not waited for."""
-        if self._active and 0 < self._written + self._in_hand <= _FEW:
+        if self._has_a_few():
             self.wait(_FEW_SECONDS)
 
     def wait_until_loaded(self, seconds: float) -> None:
         """A model that is on disk loads in a moment. A download is not waited for."""
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self.state.stage not in ("loading", "calibrating"), seconds)
+            self._changed.wait_for(lambda: self._closed or self.state.stage not in _LOADING, seconds)
 
     def _choice(self) -> loader.Choice:
         settings = self._settings()

@@ -28,13 +28,12 @@ class Grep:
         options = re2.Options()
         options.case_sensitive, options.log_errors, options.never_capture = not ignore_case, False, True
         try:
-            self._line = re2.compile(pattern, options)
-            self._anywhere = re2.compile(f"(?m){pattern}".encode(), options)
+            self._pattern = re2.compile(pattern.encode(), options)
         except re2.error as error:
             raise Invalid(
                 f"The pattern is not a valid regular expression: {error.args[0].decode(errors='replace')}"
             ) from None
-        self._anchored = "\\A" in pattern or "\\z" in pattern or "(?-" in pattern
+        self._anchored = any(mark in pattern for mark in ("^", "$", "\\A", "\\z"))
         self.scanned = 0
 
     def search(self, rows: Rows, path: str, depth: int, excluded: str | None) -> Iterator[Match]:
@@ -47,14 +46,13 @@ class Grep:
             for name, text in page if self._may_match("\n".join([row[1] for row in page])) else ():
                 skipped = name.count("/") > deepest or (excluded and f"{name}/".startswith(f"{excluded}/"))
                 if not skipped and self._may_match(text):
-                    lines = _plain(text).removesuffix("\n").split("\n")
-                    yield from (Match(name, lines, at) for at, line in enumerate(lines) if self._line.search(line))
+                    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
+                    yield from (
+                        Match(name, lines, at) for at, line in enumerate(lines) if self._pattern.search(line.encode())
+                    )
             if len(page) < _PAGE:
                 return
 
     def _may_match(self, text: str) -> bool:
-        return self._anchored or bool(self._anywhere.search(_plain(text).replace("\n\ufeff", "\n").encode()))
-
-
-def _plain(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+        """What matches within a line matches within the whole, unless it is tied to the line's ends."""
+        return self._anchored or bool(self._pattern.search(text.encode()))

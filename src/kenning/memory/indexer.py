@@ -49,6 +49,8 @@ class Indexer:
         self._saving = threading.Lock()
         self._index = Index()
         self._version: int | None = None
+        self._owed = False
+        """Whether a write has returned without being indexed."""
         self._unsaved = 0
         space.listeners.append(self._on_write)
 
@@ -64,11 +66,14 @@ class Indexer:
         with self._lock:
             yield self._index
 
+    def is_ready(self) -> bool:
+        return self._version is not None and not (self._owed and self._following.locked())
+
     def catch_up(self, rows: Rows, patient: bool = False) -> None:
         if not self._following.acquire(timeout=-1 if patient else _LONGEST_WAIT):
             raise Unavailable("The search index is being rebuilt from the database. Try again shortly.")
         try:
-            version = rows.version()
+            self._owed, version = False, rows.version()
             if self._version is None:
                 self._open(rows, version)
             elif self._version < version:
@@ -84,6 +89,7 @@ class Indexer:
 
     def _on_write(self, count: int) -> None:
         """A large write indexes itself before it returns, so that no search has to."""
+        self._owed = self._owed or count <= _SMALL_WRITE
         if count > _SMALL_WRITE and self._version is not None:
             with suppress(Unavailable), self.space.read() as rows:  # It is stored: the next search tries again.
                 self.catch_up(rows)

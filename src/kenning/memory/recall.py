@@ -1,6 +1,6 @@
 """Recall: a block for a prompt, or a list of hits for a search. It writes nothing and calls no language model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -50,7 +50,7 @@ class Ask:
     """Somebody asked for this search, so a doubtful result is better than none."""
     in_conversation: Sequence[int] = ()
     """Passages of the asking conversation that are still in its context. They take no part."""
-    given: Collection[int] = ()
+    given: Container[int] = ()
     """Passages that the conversation was given before. They keep their place in the ranking, and are left out."""
     previous: str = ""
     """The user's prompt before this one, which a short follow-up leans on."""
@@ -151,7 +151,9 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> Ranking | None:
     if ranking and ask.searching:  # What somebody typed into a search is no small talk.
         ranking = replace(ranking, verdict=replace(ranking.verdict, small_talk=0))
     if ranking and ask.everywhere and ask.project is not projects.NO_PROJECT:
-        shares = ranking.shares * np.where(np.isin(ranking.scopes, ask.project.scopes), 1, _OTHER_PROJECT)
+        shares = ranking.shares * np.where(
+            (ranking.scopes[:, None] == ask.project.scopes).any(axis=1), 1, _OTHER_PROJECT
+        )
         ranking = replace(ranking, shares=shares / shares.sum())
     return ranking
 

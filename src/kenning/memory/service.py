@@ -40,6 +40,10 @@ class Memory:
         self.indexer.save()
         self.space.database.close()
 
+    def is_ready(self) -> bool:
+        """Whether a recall would wait for nothing."""
+        return self.indexer.is_ready() and self.embedding.is_ready() and not self.capture.backlog()
+
     def get_ready(self, seconds: float) -> None:
         """Before a recall, wait up to this long for missed turns, and for a model that is loading."""
         deadline = time.monotonic() + seconds

@@ -35,8 +35,8 @@ _CORRECTS = re.compile(
     re.IGNORECASE,
 )
 _EXPLAINS = re.compile(
-    r"\b(?:because|caused?|fixed|the fix|bug|broke|workaround|decided|chose|agreed|went with|going with|switched|instead"
-    r"|rather than|on purpose|deliberately|must|never|from now on|generated)\b"
+    r"\b(?:because|caused?|fixed|the fix|bug|broke|workaround|decided|chose|agreed|went with|going with|switched"
+    r"|instead|rather than|on purpose|deliberately|must|never|from now on|generated)\b"
     r"|因为|原因|原来|导致|修复|修好|解决|决定|改[用成为]|选了|故意|必须|以后|自动生成",
     re.IGNORECASE,
 )

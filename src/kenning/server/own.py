@@ -9,6 +9,7 @@ from kenning.folders import Folder
 from kenning.memory import explain, files, forget, projects, recall, tools, turns
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
+from kenning.memory.service import Memory
 from kenning.server.routing import Call, Input, Routes
 
 routes = Routes("/api/v1/kenning")
@@ -108,7 +109,7 @@ def switch_project(call: Call, given: Switch) -> dict[str, Any]:
         return projects.switch(rows, given.folder, given.mode).summary()
 
 
-@routes.on("POST", "/step")
+@routes.on("POST", "/step", quick=Memory.is_ready)
 def before_step(call: Call, given: Step) -> dict[str, Any]:
     call.memory.get_ready(given.patience)
     with call.memory.space.read() as rows:

@@ -21,6 +21,7 @@ from kenning.memory.service import Memory
 from kenning.text.jsonish import parse_json
 
 MAX_BODY = 64 * 1024 * 1024
+_SMALL_BODY = 1 << 16
 _CODES: dict[type[Exception], tuple[int, str]] = {
     errors.InvalidAddress: (400, "INVALID_URI"),
     errors.Invalid: (400, "INVALID_ARGUMENT"),
@@ -71,16 +72,22 @@ class Call:
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+Quick = Callable[[Memory], bool]
+
+
+def always(memory: Memory) -> bool:
+    return True
 
 
 class Routes(list[Route]):
     def __init__(self, prefix: str = "/api/v1") -> None:
         self._prefix = prefix
 
-    def on(self, method: str, path: str, quick: bool = False) -> Callable[[Handler], Handler]:
+    def on(self, method: str, path: str, quick: Quick = lambda _: False) -> Callable[[Handler], Handler]:
         """The handler takes a `Call` and, optionally, `given`: the body of a POST, or else the query, as an `Input`.
 
-        A `quick` one is a lookup that waits for no lock. It runs on the event loop, since a thread would cost it more.
+        `quick` says whether it would now answer without waiting for anything. It then runs on the event loop, which
+        spares it two changes of thread.
         """
 
         def register(handler: Handler) -> Handler:
@@ -90,7 +97,7 @@ class Routes(list[Route]):
         return register
 
 
-def _endpoint(handler: Callable[..., Any], quick: bool) -> Callable[[Request], Any]:
+def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], Any]:
     model: type[Input] | None = get_type_hints(handler).get("given")
 
     def serve(request: Request, body: bytes) -> Response:
@@ -107,7 +114,8 @@ def _endpoint(handler: Callable[..., Any], quick: bool) -> Callable[[Request], A
         try:
             body = await _body(request) if request.method == "POST" else b""
             loop = asyncio.get_running_loop()
-            response = serve(request, body) if quick else await loop.run_in_executor(_workers, serve, request, body)
+            at_once = len(body) < _SMALL_BODY and quick(request.app.state.memory)
+            response = serve(request, body) if at_once else await loop.run_in_executor(_workers, serve, request, body)
         except Exception as error:  # noqa: BLE001  (the request's boundary)
             response = failure(error)
         response.raw_headers += [

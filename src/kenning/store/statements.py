@@ -39,7 +39,7 @@ class Statement:
         return list(map(self.record, (_converted(row, self.readers) for row in rows) if self.readers else rows))
 
     def filtered(self, filters: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
-        """The SQL and the filters' values: once; or several times, when a list is too long; or never, if it is empty."""
+        """The SQL and its values: once; or several times, if a list is too long; or never, if one is empty."""
         values, lists = [], []
         for name, value in filters.items():
             if not isinstance(value, list):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, OrderedDict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from kenning.errors import Invalid
 from kenning.memory import addresses, block, choose, passages, projects, recall, targets
 from kenning.memory.block import Entry, Piece
 from kenning.memory.recall import Ask, Narrowing
+from kenning.memory.service import Memory
 from kenning.records import GENERAL, UNASSIGNED, Kind, milliseconds, moment, now
 from kenning.server.routing import Call, Input, Routes
 from kenning.server.wire.messages import Time
@@ -76,7 +77,16 @@ _served: OrderedDict[tuple[str, str], dict[int, int]] = OrderedDict()
 """By space and session: each passage that was served, and the session's message count then. Recall writes nothing."""
 
 
-@routes.on("POST", "/search/find")
+@dataclass(frozen=True)
+class _Recent:
+    served: dict[int, int]
+    after: int
+
+    def __contains__(self, id: object) -> bool:
+        return isinstance(id, int) and self.served.get(id, self.after) > self.after
+
+
+@routes.on("POST", "/search/find", quick=Memory.is_ready)
 def find(call: Call, given: Find) -> dict[str, Any]:
     call.memory.get_ready(0.5)
     with call.memory.space.read() as rows:
@@ -104,7 +114,7 @@ def _hit(call: Call, piece: Piece, file: Record | None, with_content: bool) -> d
     return hit | {"content": file.text if file else piece.text} if with_content else hit
 
 
-@routes.on("POST", "/search/search")
+@routes.on("POST", "/search/search", quick=Memory.is_ready)
 def search(call: Call, given: Search) -> dict[str, Any]:
     misplaced = [
         name for name in (_LIST_ONLY if given.mode == "context" else _CONTEXT_ONLY) if name in given.model_fields_set
@@ -122,8 +132,7 @@ def _context(call: Call, given: Search) -> dict[str, Any]:
         session = rows.first(schema.sessions, "id total_count", name=given.session_id) if given.session_id else None
         count, served = session.total_count if session else 0, _served_to(call, given.session_id)
         if given.dedup_turns:
-            recent = {id for id, then in list(served.items()) if count < then + given.dedup_turns}
-            ask = replace(ask, given=recent)
+            ask = replace(ask, given=_Recent(served, count - given.dedup_turns))
         if session:
             ask = recall.continuing(rows, ask, session.id, hide_live=given.dedup_turns > 0)
         found = recall.recall(call.memory, rows, ask, given.max_tokens)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from kenning import __version__
 from kenning.home import proof
-from kenning.server.routing import Call, Envelope, Input, Refusal, Routes
+from kenning.server.routing import Call, Envelope, Input, Refusal, Routes, always
 
 probes, routes = Routes(""), Routes()
 
@@ -20,7 +20,7 @@ class Wait(Input):
     timeout: float | None = Field(None, ge=0, le=86_400)
 
 
-@probes.on("GET", "/health", quick=True)
+@probes.on("GET", "/health", quick=always)
 def health(call: Call, given: Health) -> Envelope:
     state, space = call.request.app.state, call.memory.space
     fields = {"healthy": True, "version": __version__, "auth_mode": state.auth_mode}

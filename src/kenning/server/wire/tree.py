@@ -10,7 +10,7 @@ from pydantic import Field
 from kenning.errors import AlreadyExists, Invalid, NotFound
 from kenning.memory import addresses, files, forget, tree
 from kenning.memory.grep import Grep, Match
-from kenning.server.routing import Call, Envelope, Input, Refusal, Routes
+from kenning.server.routing import Call, Envelope, Input, Refusal, Routes, always
 from kenning.server.wire.messages import iso, written
 from kenning.server.wire.system import queues
 
@@ -74,7 +74,7 @@ class Pattern(At):
     after_context: int = Field(0, ge=0, le=100)
 
 
-@routes.on("GET", "/content/read", quick=True)
+@routes.on("GET", "/content/read", quick=always)
 def read(call: Call, given: Read) -> str:
     with call.memory.space.read() as rows:
         text = tree.read(rows, call.path(given.uri))
@@ -86,7 +86,7 @@ def read(call: Call, given: Read) -> str:
     return "".join(lines if given.limit < 0 else lines[: given.limit])
 
 
-@routes.on("GET", "/fs/ls", quick=True)
+@routes.on("GET", "/fs/ls", quick=always)
 def ls(call: Call, given: List) -> Envelope:
     path = call.path(given.uri)
     end = given.offset + (given.node_limit if given.limit is None else given.limit)
@@ -107,7 +107,7 @@ def ls(call: Call, given: List) -> Envelope:
     return Envelope({"result": page, "has_more": len(nodes) > end})
 
 
-@routes.on("GET", "/fs/stat", quick=True)
+@routes.on("GET", "/fs/stat", quick=always)
 def stat(call: Call, given: At) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         return _original(call, tree.stat(rows, call.path(given.uri))) | {"isLocked": False}
