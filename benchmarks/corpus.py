@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 
 HERE = Path(__file__).parent
-# Never fitted on, so that their figures say something about histories that nobody has seen.
+# Never fitted on, though their figures were looked at in choosing signals and thresholds.
 HELD_OUT = {
     *("lending-en", "pipeline-en", "property-zh", "school-zh", "coding-en", "coding-zh"),
     *("locomo-30", "locomo-42", "beam-2", "beam-8", "beam-12", "beam-16"),
 }
+# Not looked at either: left out of `fit.py` altogether.
+UNSEEN = {"brewery-en", "recruit-zh"}
 
 
 def histories(data=None):
@@ -27,7 +29,8 @@ def family(history):
 
 
 def group(history):
-    return family(history) + (", held out" if history["name"] in HELD_OUT else "")
+    name = history["name"]
+    return f"{family(history)}, {'unseen' if name in UNSEEN else 'held out' if name in HELD_OUT else 'fitted'}"
 
 
 def messages(history):

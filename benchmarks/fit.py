@@ -8,6 +8,7 @@ Stores of many sizes are assembled from the labelled sets, because users begin w
 
 import json
 import random
+import re
 import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -38,12 +39,13 @@ GATE_SHARES = {
         ("notes", True): 2,
         ("woven", True): 1.2,
         ("again", True): 0.5,
+        ("unnamed", True): 0.4,
         ("small", True): 1,
     },
     **{("ours", False): 3, ("locomo", False): 0.2, ("beam", False): 0.2, ("notes", False): 1.6, ("small", False): 0.8},
     **{("foreign", False): 0.25, ("chatter", False): 1},
 }
-RANK_PENALTY, SETTING_PENALTY, GATE_PENALTY = 4e-3, 1e-3, 1e-4
+RANK_PENALTY, SETTING_PENALTY, GATE_PENALTY = 1.5e-3, 1e-3, 1e-4
 
 NEVER_AGAINST = {
     *("words", "words in context", "coverage", "coverage in context", "meaning", "strong meaning", gate.COMPLETE),
@@ -156,6 +158,11 @@ def history_cases(histories, notes, chance):
         yield from (Case(kind, group, held, store, q["text"], q["evidence"]) for q in history["questions"])
         silent = history["silent"] or chance.sample([text for other in own for text in other["silent"]], 30)
         yield from (Case(kind, group, held, store, text, []) for text in silent)
+        if speakers := {m["text"].partition(": ")[0] for m in corpus.messages(history) if kind == "locomo"}:
+            # People are not always asked about by the name that they sign with.
+            for question in history["questions"][::2]:
+                text = re.sub("|".join(map(re.escape, sorted(speakers))), "Sam", question["text"])
+                yield Case("unnamed", "people under other names", held, store, text, question["evidence"])
         if not history["own"]:
             continue
         foreign = [
@@ -358,6 +365,7 @@ def report(cases, weights):
 
 def all_cases(data):
     chance, histories, notes = random.Random(1), corpus.histories(data), corpus.notes()
+    histories = [history for history in histories if history["name"] not in corpus.UNSEEN]
     chance.shuffle(notes)
     return [
         *history_cases(histories, notes[50:], chance),

@@ -11,11 +11,11 @@ from kenning.records import Kind
 from kenning.search.arrays import Array
 from kenning.search.rank import Ranking
 
-GATE = 0.45
+GATE = 0.5
 """A prompt that is less likely than this to need anything gets nothing."""
 SEARCH_GATE = 0.1
 """The same, for somebody who asked to search."""
-WORTH = 5e-6
+WORTH = 6e-6
 """A passage must add at least this chance of being needed for each token that it costs."""
 LISTED = 0.002
 """In a list of hits, a smaller share than this does not pass."""

@@ -19,6 +19,7 @@ from kenning.search.index import Index
 from kenning.search.terms import term_ids
 from kenning.store import schema
 from kenning.store.space import Record, Rows
+from kenning.text import cues
 from kenning.text.tokens import clip
 
 TOKENS = 300
@@ -28,18 +29,6 @@ _LONGEST = 140
 _PATH_ARGUMENTS = ("file_path", "path")
 _CALL = re.compile(r"(\S+) (.+?) → ")
 _EDITS = re.compile("edit|write|patch|create", re.IGNORECASE)
-_CORRECTS = re.compile(
-    r"^\W*(?:no|nope|wait|stop|actually)\b"
-    r"|\b(?:don['’]?t|do not|never|always|must|shouldn['’]?t|wrong|instead|revert|undo)\b"
-    r"|不对|不要|不能|不行|不是|不许|别(?![的人名处])|必须|一律|务必|禁止|错了|改回|应该",
-    re.IGNORECASE,
-)
-_EXPLAINS = re.compile(
-    r"\b(?:because|caused?|fixed|the fix|bug|broke|workaround|decided|chose|agreed|went with|going with|switched"
-    r"|instead|rather than|on purpose|deliberately|must|never|from now on|generated)\b"
-    r"|因为|原因|原来|导致|修复|修好|解决|决定|改[用成为]|选了|故意|必须|以后|自动生成",
-    re.IGNORECASE,
-)
 
 
 def relative(path: str, folder: Folder | None) -> str:
@@ -121,7 +110,8 @@ def _lessons(path: str, turn: list[Record], reaction: list[Record]) -> Iterator[
     calls = [row for row in turn if row.kind == Kind.TOOL]
     about_it = len({row.text for row in calls}) <= _FEW_FILES or any(_edits(row) and _names(row, path) for row in calls)
     for row in turn:
-        telling = _EXPLAINS.search(row.text) or (row.kind == Kind.USER and _CORRECTS.search(row.text))
+        wanted = (cues.CAUSE, cues.OUTCOME, cues.CORRECTION) if row.kind == Kind.USER else (cues.CAUSE, cues.OUTCOME)
+        telling = any(cue.search(row.text.lower()) for cue in wanted)
         if row.kind != Kind.TOOL and telling and (about_it or _names(row, path)):
             yield row
-    yield from (row for row in reaction if about_it and _CORRECTS.search(row.text))
+    yield from (row for row in reaction if about_it and cues.CORRECTION.search(row.text.lower()))

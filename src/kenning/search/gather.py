@@ -21,6 +21,8 @@ class Similarity:
     raw: Array
     standing: Array
     """With the scope's own centre taken out of both sides, in standard deviations above the scope's mean."""
+    commonness: Array
+    """How like the scope's centre a passage is, in standard deviations. A common one is near every query."""
     typical: float
     """The query's mean similarity to the scope: whether it belongs to this project's world at all."""
     variation: float
@@ -165,6 +167,8 @@ class _Scale:
         products = view.sample @ self._axes
         self._typical = float(products[:, 0].sum()) / (size + _PRIOR) / self._spread
         self._variation = (float(products[:, 0].var()) * size / self._spread**2 + _PRIOR) / (size + _PRIOR)
+        self._usual = float(products[:, 1].mean())
+        self._usual_spread = float(products[:, 1].std()) + 0.1 * self._spread * (1 + _PRIOR / size)
         centred = self._centred(products)
         self._mean = float(centred.sum()) / (size + _PRIOR)
         self._deviation = ((float(centred.var()) * size + 0.6 * self._spread**2 * _PRIOR) / (size + _PRIOR)) ** 0.5
@@ -172,7 +176,9 @@ class _Scale:
     def measure(self, index: Index, rows: Array) -> Similarity:
         products, embedded = index.vectors.dot(rows, self._axes), index["embedded"][rows]
         standing = (self._centred(products) - self._mean) / self._deviation
-        return Similarity(products[:, 0] / self._spread, standing * embedded, self._typical, self._variation**0.5)
+        commonness = (products[:, 1] - self._usual) / self._usual_spread * embedded
+        raw = products[:, 0] / self._spread
+        return Similarity(raw, standing * embedded, commonness, self._typical, self._variation**0.5)
 
     def _centred(self, products: Array) -> Array:
         """(passage - centre) · direction / |passage - centre|, from the two dot products alone."""

@@ -16,6 +16,7 @@ from kenning.search.arrays import Array, grown
 from kenning.search.postings import Postings
 from kenning.search.terms import term_ids
 from kenning.search.vectors import Vectors
+from kenning.text import cues
 from kenning.text.tokens import count_tokens
 
 COLUMNS = {
@@ -31,17 +32,15 @@ COLUMNS = {
     "speaker": np.uint64,
     "asks": np.bool_,
     "tells_time": np.bool_,
+    "tells_cause": np.bool_,
+    "rules": np.int8,
     "previous": np.int32,
     "next": np.int32,
     "alive": np.bool_,
     "embedded": np.bool_,
 }
-_SAMPLE = 256
+_SAMPLE, _CUED = 256, 600
 _SPEAKER = re.compile(r"([^\W\d_]{1,20})(?: [^\W\d_]{1,20}){0,2}(?:: |：)")
-_TIME_WORDS = re.compile(
-    r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|week|weekend|month|year|recently|[a-z]{3,6}day)s?\b"
-    r"|[昨今明前去][天年晚]|[上下这]个?[周月]",
-)
 
 
 class Passage(NamedTuple):
@@ -67,8 +66,9 @@ def analyse(passages: Iterable[Passage]) -> Analysed:
     for passage in passages:
         stored, text = passage[:-1], passage.text
         terms.append(term_ids(text))
-        asks, tells_time = text.rstrip().endswith(("?", "？")), bool(_TIME_WORDS.search(text[:400].lower()))
-        facts.append((*stored, count_tokens(text), min(len(terms[-1]), 30_000), _speaker(text), asks, tells_time))
+        size, head = (count_tokens(text), min(len(terms[-1]), 30_000)), text[:_CUED].lower()
+        wording = (bool(cues.TIME.search(head)), bool(cues.CAUSE.search(head)), min(len(cues.RULE.findall(head)), 9))
+        facts.append((*stored, *size, _speaker(text), text.rstrip().endswith(("?", "？")), *wording))
     return Analysed(dict(zip(COLUMNS, zip(*facts, strict=True), strict=False)), terms)
 
 

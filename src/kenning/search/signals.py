@@ -17,7 +17,20 @@ from kenning.search.query import Query
 # How much of a neighbour's terms a passage borrows: a correction or a fix often names its topic only next door.
 _BORROWED = (0.5, 0.25, 0.3)
 _SHORT_TURN = 40
-_FACTS = ("source", "time", "kind", "part", "tokens", "length", "speaker", "asks", "tells_time", "embedded")
+_FACTS = (
+    "source",
+    "time",
+    "kind",
+    "part",
+    "tokens",
+    "length",
+    "speaker",
+    "asks",
+    "tells_time",
+    "tells_cause",
+    "rules",
+    "embedded",
+)
 _BY_ROLE = (
     "words",
     "words before",
@@ -114,6 +127,8 @@ def _meaning(
         "strong meaning": np.maximum(meaning - 1.5, 0),
         "strong meaning before": np.maximum(meaning - 1.5, 0)[pool.previous],
         "meaning in session": _best_in_group(meaning, groups),
+        "commonplace": pool.similarity.commonness,
+        "commonplace before": pool.similarity.commonness[pool.previous],
         "like a leader": (likeness * elsewhere).max(axis=1),
         "follows up a leader": (likeness * (elsewhere & later)).max(axis=1),
         "later than the leaders": (elsewhere & later).mean(axis=1),
@@ -137,6 +152,10 @@ def _shape(query: Query, pool: Pool, facts: dict[str, Array], by_user: Array) ->
         "by the user, for an order": by_user & (not query.asks),
         "by the user, about the user": by_user & query.personal,
         "size before": size[pool.previous],
+        "words of a rule": (rules := np.log1p(facts["rules"].astype(np.float32))),
+        "words of a rule, user": rules * by_user,
+        "words of a rule, for an order": rules * (not query.asks),
+        "tells a cause": facts["tells_cause"],
         "tells a time": facts["tells_time"],
         "tells when": facts["tells_time"] & query.asks_when,
         "in the period asked": nearness_in_time(facts["time"], query),

@@ -58,7 +58,11 @@ export function capture(ctx, server) {
     await (queue = queue.then(async () => {
       if (slip && failedAt > queuedAt) return // It waited behind one that failed.
       try {
-        await server.tell('capture', { ...about, events }, AbortSignal.any([closing.signal, AbortSignal.timeout(SEND_MS)]))
+        await server.tell(
+          'capture',
+          { ...about, events },
+          AbortSignal.any([closing.signal, AbortSignal.timeout(SEND_MS)]),
+        )
         if (slip) rmSync(slip, { force: true })
       } catch (error) {
         failedAt = Date.now()
@@ -82,7 +86,9 @@ export function capture(ctx, server) {
       state.batch.push({ ...event, data })
     }
     if (idle && state.batch.length) {
-      const delivery = deliver(session, state).catch(() => {}).finally(() => underWay.delete(delivery))
+      const delivery = deliver(session, state)
+        .catch(() => {})
+        .finally(() => underWay.delete(delivery))
       underWay.add(delivery)
     }
   })

@@ -32,7 +32,10 @@ async function inspect(cwd) {
   const [found, upward = ''] = places.split('\n')
   if (!found) return { path, home }
   const gitDir = await real(resolve(path, found))
-  const born = await stat(join(gitDir, 'description'), { bigint: true }).then((file) => Number(file.mtimeMs), () => 0)
+  const born = await stat(join(gitDir, 'description'), { bigint: true }).then(
+    (file) => Number(file.mtimeMs),
+    () => 0,
+  )
   return { path, home, top: resolve(path, upward), git_dir: gitDir, origin: origin.replace(/\/\/[^/]*@/, '//'), born }
 }
 
@@ -53,6 +56,8 @@ function real(path) {
 function git(path, ...words) {
   return new Promise((resolve) => {
     const options = { cwd: homedir(), windowsHide: true }
-    execFile('git', ['-C', path, ...words], options, (error, output) => resolve(error ? '' : output.replace(/[\r\n]+$/, '')))
+    execFile('git', ['-C', path, ...words], options, (error, output) =>
+      resolve(error ? '' : output.replace(/[\r\n]+$/, '')),
+    )
   }).catch(() => '')
 }

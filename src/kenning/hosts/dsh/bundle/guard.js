@@ -14,13 +14,16 @@ const FILE_TOOLS = new Map([
   ['working_directory', [['cd'], 'memory_browse']],
 ])
 const SHELLS = ['bash', 'pwsh']
-const NOTE = 'A viking:// address is in memory, not on disk, so a shell cannot open it. Use memory_read or memory_browse for that.'
+const NOTE =
+  'A viking:// address is in memory, not on disk, so a shell cannot open it. Use memory_read or memory_browse for that.'
 
 /** @param {any} ctx */
 export function guard(ctx) {
   ctx.on('tools/pre-execute', async (call, next) => {
     const [paths, instead] = FILE_TOOLS.get(call.name) ?? [[]]
-    const aimed = paths.some((name) => typeof call.arguments?.[name] === 'string' && /^\s*viking:\//i.test(call.arguments[name]))
+    const aimed = paths.some(
+      (name) => typeof call.arguments?.[name] === 'string' && /^\s*viking:\//i.test(call.arguments[name]),
+    )
     return aimed ? { kind: 'deny', reason: `A viking:// address is in memory, not on disk. Use ${instead}.` } : next()
   })
 

@@ -22,7 +22,10 @@ export function message(text, part, summary) {
  * @returns {string}
  */
 export function textOf(one) {
-  return one.content.filter((block) => block.type === 'text').map((block) => block.text).join('\n')
+  return one.content
+    .filter((block) => block.type === 'text')
+    .map((block) => block.text)
+    .join('\n')
 }
 
 /**

@@ -7,7 +7,12 @@ import { message, survey, textOf, warn } from './messages.js'
 const DEADLINE_MS = 1000
 const PROMPT_END = 20_000
 const PARTS = ['policy', 'profile', 'recall', 'files']
-const PATH_ARGUMENT = new Map([['read', 'file_path'], ['edit', 'file_path'], ['write', 'file_path'], ['str_replace_editor', 'path']])
+const PATH_ARGUMENT = new Map([
+  ['read', 'file_path'],
+  ['edit', 'file_path'],
+  ['write', 'file_path'],
+  ['str_replace_editor', 'path'],
+])
 
 /**
  * @param {any} ctx
@@ -38,7 +43,10 @@ export function recall(ctx, server) {
    * @returns {Promise<object[]>}
    */
   async function additions(session, input) {
-    const said = input.filter((one) => one.source?.kind === 'user').map(textOf).join('\n')
+    const said = input
+      .filter((one) => one.source?.kind === 'user')
+      .map(textOf)
+      .join('\n')
     const { context, parts } = survey(session)
     // A compaction in the middle of a turn takes the policy away, and the next step has no user input.
     const compacted = briefed.delete(session) && !context.has_policy

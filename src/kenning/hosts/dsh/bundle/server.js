@@ -79,7 +79,10 @@ export class Server {
     if (!found) {
       allowed = Math.max(limit, LAUNCH_MS)
       signal = AbortSignal.timeout(Math.max(allowed - (Date.now() - began), 0))
-      found = await within(this.#launch().then(() => this.#find(signal)), signal)
+      found = await within(
+        this.#launch().then(() => this.#find(signal)),
+        signal,
+      )
     }
     if (!found) throw new Error('its server stopped just after it started')
     const fields = await within(body, signal)
@@ -117,7 +120,9 @@ export class Server {
       const challenge = randomUUID()
       const health = await this.#request(`${url}/health?challenge=${challenge}`, { signal })
       const key = readFileSync(join(this.home, 'key'), 'utf8').trim()
-      return health.proof === createHmac('sha256', key).update(`${port}:${challenge}`).digest('hex') ? { url, key } : undefined
+      return health.proof === createHmac('sha256', key).update(`${port}:${challenge}`).digest('hex')
+        ? { url, key }
+        : undefined
     } catch {
       if (signal.aborted) throw new Error('its server did not answer in time')
       return undefined
@@ -134,9 +139,16 @@ export class Server {
       const child = spawn(program, [...words, 'start'], { ...options, stdio: ['ignore', 'ignore', 'pipe'] })
       let said = ''
       child.stderr.setEncoding('utf8').on('data', (text) => (said += text))
-      child.on('error', () => reject(new Error('the kenning command was not found; /kenning-init explains how to install it')))
+      child.on('error', () =>
+        reject(new Error('the kenning command was not found; /kenning-init explains how to install it')),
+      )
       child.on('close', (code) => {
-        const reason = said.trim().split('\n').pop().replace(/^kenning: /, '').replace(/\.$/, '')
+        const reason = said
+          .trim()
+          .split('\n')
+          .pop()
+          .replace(/^kenning: /, '')
+          .replace(/\.$/, '')
         code === 0 ? resolve() : reject(new Error(reason || 'its server could not start'))
       })
       child.unref()
@@ -159,10 +171,16 @@ export class Server {
    */
   async #post({ url, key }, route, body, signal) {
     const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) }
-    const answer = await this.#request(`${url}/api/v1/kenning/${route}`, { method: 'POST', headers, signal }, JSON.stringify(body))
+    const answer = await this.#request(
+      `${url}/api/v1/kenning/${route}`,
+      { method: 'POST', headers, signal },
+      JSON.stringify(body),
+    )
     if (answer.status === 'ok') return answer.result
     const { code, message = 'its server gave an unknown answer' } = answer.error ?? {}
-    throw new (['INVALID_ARGUMENT', 'INVALID_URI', 'NOT_FOUND', 'PERMISSION_DENIED'].includes(code) ? Refusal : Error)(message)
+    throw new (['INVALID_ARGUMENT', 'INVALID_URI', 'NOT_FOUND', 'PERMISSION_DENIED'].includes(code) ? Refusal : Error)(
+      message,
+    )
   }
 
   /**
@@ -174,7 +192,11 @@ export class Server {
   async #request(url, options, body) {
     const secure = url.startsWith('https:')
     const response = await new Promise((resolve, reject) => {
-      const request = (secure ? https : http).request(url, { ...options, agent: secure ? undefined : this.#agent }, resolve)
+      const request = (secure ? https : http).request(
+        url,
+        { ...options, agent: secure ? undefined : this.#agent },
+        resolve,
+      )
       request.on('error', reject).end(body)
     })
     return JSON.parse(Buffer.concat(await response.toArray()).toString('utf8'))

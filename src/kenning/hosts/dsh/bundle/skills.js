@@ -12,6 +12,12 @@ const SKILLS = [
 export function registerSkills(ctx) {
   for (const [name, modelInvocable, description] of SKILLS) {
     const content = readFileSync(new URL(`skills/${name}.md`, import.meta.url), 'utf8')
-    ctx.skills.register({ name, description, content, source: 'runtime', invocation: { modelInvocable, userInvocable: true } })
+    ctx.skills.register({
+      name,
+      description,
+      content,
+      source: 'runtime',
+      invocation: { modelInvocable, userInvocable: true },
+    })
   }
 }

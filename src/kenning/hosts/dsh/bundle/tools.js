@@ -23,7 +23,9 @@ export function registerTools(ctx, server) {
           return await server.ask(`tools/${definition.name}`, body, DEADLINE_MS)
         } catch (error) {
           if (error instanceof Refusal) throw error
-          throw new Error(`Memory is unavailable: ${error.message.replace(/\.$/, '')}. This is a failure, not an empty result.`)
+          throw new Error(
+            `Memory is unavailable: ${error.message.replace(/\.$/, '')}. This is a failure, not an empty result.`,
+          )
         }
       },
     })
