@@ -40,10 +40,10 @@ GATE_SHARES = {
         ("woven", True): 1.2,
         ("again", True): 0.5,
         ("unnamed", True): 0.4,
-        ("small", True): 1,
+        ("small", True): 1.3,
     },
     **{("ours", False): 3, ("locomo", False): 0.2, ("beam", False): 0.2, ("notes", False): 1.6, ("small", False): 0.8},
-    **{("foreign", False): 0.25, ("chatter", False): 1},
+    **{("foreign", False): 0.25, ("chatter", False): 1, ("untouched", False): 0.3, ("absent", False): 0.4},
 }
 RANK_PENALTY, SETTING_PENALTY, GATE_PENALTY = 1.5e-3, 1e-3, 1e-4
 
@@ -182,6 +182,8 @@ def history_cases(histories, notes, chance):
         told += [_told(text, "OK") for text in chatter] + [_told(q["text"], "I'll take a look.") for q in again]
         store = Store(_woven(chance.choice([wordy, history["sessions"]]), told, chance), kept)
         yield from (Case("again", "asked before", held, store, q["text"], q["evidence"]) for q in again)
+        absent = [note["asks"][2]["text"] for note in chance.sample(notes, 20) if note not in some]
+        yield from (Case("absent", "words never said", held, store, text, []) for text in absent)
         yield from (Case("chatter", "chatter said before", held, store, text, []) for text in chatter)
         yield from (
             Case("woven", "notes in a history", held, store, a["text"], [n["text"]])
@@ -190,6 +192,9 @@ def history_cases(histories, notes, chance):
         )
         for size in (1, 1, 2, 2, 3, 4, 6, 9):
             store = Store(chance.sample(history["sessions"], size))
+            elsewhere = [q["text"] for q in history["questions"] if q["evidence"][0] not in store.texts]
+            untouched = chance.sample(elsewhere, 4) + chance.sample(foreign, 2) if size <= 4 else []
+            yield from (Case("untouched", "work on something else", held, store, text, []) for text in untouched)
             asked = [q for q in history["questions"] if q["evidence"][0] in store.texts]
             yield from (Case("small", "a few sessions", held, store, q["text"], q["evidence"]) for q in asked[:8])
             yield from (Case("small", "a few sessions", held, store, text, []) for text in chance.sample(silent, 8))

@@ -16,6 +16,7 @@ import numpy as np
 from harness import Client, kenning, percentiles, table, timed
 
 from kenning.embed.granite import Granite
+from kenning.folders import Folder
 from kenning.home import LAUNCHER, Home
 from kenning.memory import projects, sessions
 from kenning.memory.service import Memory
@@ -25,6 +26,7 @@ from kenning.store import schema
 
 REAL_VECTORS = 10_000
 _SESSION = 50
+_FOLDER = Folder("bench")  # Its peer name is "bench" too.
 
 
 class Writer:
@@ -61,7 +63,7 @@ def build(home, size, writer):
         real = Granite().embed_passages([one["text"] for one in said]) if real is None else real
         found = unit(sum(share * chance.permutation(real) for share in (0.7, 0.2, 0.1))) if start else real
         with memory.space.write() as rows:
-            scope = projects.ensure(rows, "bench").id
+            scope = projects.ensure(rows, _FOLDER).id
             for at in range(0, len(said), _SESSION):
                 some = [(scope, Message(one["role"], one["text"])) for one in said[at : at + _SESSION]]
                 sessions.add(rows, sessions.ensure(rows, f"s{start + at}"), some)
@@ -92,6 +94,14 @@ def _while_importing(client, prompts, writer):
     return importing, [timed(client.recall, prompt) for prompt in prompts[:150]]
 
 
+def _step(client, prompt):
+    """As in a conversation: the last reply was stored and embedded, and 200 messages are in context."""
+    client.say("added", [{"role": "assistant", "text": "That is done, and the tests pass."}])
+    client.settle()
+    context = {"host": "dsh", "message_ids": [f"message-{n}" for n in range(200)], "has_policy": True}
+    return timed(client.call, "POST", "/kenning/step", {"folder": vars(_FOLDER), "prompt": prompt, "context": context})
+
+
 def measure(home, prompts, writer):
     with kenning(home) as server:
         client = Client(server.port)
@@ -108,6 +118,7 @@ def measure(home, prompts, writer):
         ]
         row["`kenning recall`, ms"] = round(median(whole))
         row["Add a message, ms"] = percentiles([timed(client.say, "added", [one]) for one in writer.messages(200)])
+        row["A DSH step just after a write, ms"] = percentiles([_step(client, prompt) for prompt in prompts[:100]])
         client.settle()
         time.sleep(5)
         busy = sum(server.process.cpu_times()[:2])

@@ -1,5 +1,6 @@
 import json
 import os
+import random
 
 import pytest
 import zstandard
@@ -122,3 +123,25 @@ JUNK = st.recursive(
 def test_damaged_records_lose_only_themselves(damaged):
     events = [event | damage for event, damage in damaged]
     assert log.parse({"id": "s"}, [*events, EVENTS[1]]).messages[-1].text == "Staging listens on 7443."
+
+
+def test_a_secret_is_struck_out_when_the_assistant_repeats_it(api, home, tmp_path):
+    events = [
+        dsh_event(0, "user", "The password is Corr3ctH0rse", "a"),
+        dsh_event(1, "assistant", "Using `Corr3ctH0rse`.", "b"),
+    ]
+    for event in events:
+        api.own("capture", tmp_path, host="dsh", header={"id": "s"}, events=[event])
+    assert said(api) == ["The password is [redacted]", "Using `[redacted]`."]
+
+
+def test_forgetting_leaves_no_copy_in_a_page_that_a_row_moved_out_of(api, home):
+    chance = random.Random(4)
+    for number in range(4):
+        api.say(
+            f"s{number}", *(f"zq{100 * number + line + 1}qz " * chance.choice([1, 3, 10, 40]) for line in range(100))
+        )
+        api.call("POST", f"/sessions/s{number}/commit")
+    for id in chance.sample(range(1, 401), 200):
+        api.own("forget", uri=f"viking://~/p/{id}")
+        assert files_holding(home.path, f"zq{id}qz") == []

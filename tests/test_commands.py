@@ -32,6 +32,8 @@ def test_bad_input_gets_a_sentence(repository):
     assert "is not an address" in kenning("forget", "staging", ok=False)
     assert "cannot be deleted" in kenning("forget", "-r", "viking://~", ok=False)
     assert "recursive" in kenning("forget", "viking://~/memories", ok=False)
+    assert "every project" in kenning("forget", "-r", "viking://~/sessions", ok=False)
+    assert "not UTF-8" in kenning("remember", "-", input="\udcc4\udce3", errors="surrogateescape", ok=False)
     assert "not a project" in kenning("project", "off", ok=False)
     assert (
         kenning("project", "Read-Only", cwd=shop) == kenning("project", cwd=shop) == "Memory is read-only for shop.\n"

@@ -175,3 +175,15 @@ def test_off_is_hidden_from_every_search_and_loses_nothing(api, repository):
     assert api.find(QUESTION) == []
     api.own("project", folder, mode="on")
     assert knows(api, folder)
+
+
+def test_a_renamed_repository_keeps_its_memory_and_mode_and_its_successor_gets_neither(api, repository, tmp_path):
+    folder = repository("api")
+    os.utime(folder / ".git/description", (1, 1))
+    api.converse(folder, "s", PNPM)
+    api.own("project", folder, mode="read-only")
+    renamed = folder.rename(tmp_path / "renamed")
+    assert not knows(api, repository("api"))
+    assert api.converse(folder, "successor", "hello") == 1
+    assert api.converse(renamed, "later", "hello") == 0
+    assert (knows(api, renamed), knows(api, folder)) == (True, False)

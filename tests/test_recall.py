@@ -221,3 +221,20 @@ def test_explaining(vectors, api, tmp_path):
     dropped = api.own("recall", tmp_path, query="write a toast for my sister's wedding", explain=True)["explanation"]
     assert dropped["hits"][0]["outcome"] == "dropped by the gate"
     assert min(dropped["reasons"].values()) < 0
+
+
+def test_a_young_project_does_not_give_all_it_has_for_any_work(either, tmp_path):
+    either.converse(tmp_path, "a", "Staging listens on 7443.", "Noted.", "thanks!", "You're welcome.")
+    either.converse(
+        tmp_path,
+        "b",
+        "Explain the billing flow.",
+        "\n\n".join(f"Step {n}: an invoice is drafted and sent." * 9 for n in range(30)),
+    )
+    either.converse(tmp_path, "c", "Releases are cut from the harbor branch.", "Understood.")
+    assert [
+        either.step(tmp_path, prompt)["recall"]
+        for prompt in ("run the tests", "add a docstring", "fix the lint errors")
+    ] == [""] * 3
+    assert [either.own("recall", tmp_path, query=word)["entries"] for word in ("okapi", "walrus")] == [[], []]
+    assert count_tokens(either.step(tmp_path, "Which port is staging on?")["recall"]) < 150

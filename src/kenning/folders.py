@@ -16,8 +16,8 @@ class Folder:
     git_dir: str = ""
     """The git directory that all of a repository's worktrees share."""
     origin: str = ""
-    born: int = 0
-    """When the checkout was made, in ms. It tells a changed remote from another clone at the same path."""
+    born: str = ""
+    """When the checkout was made, in ms, and an inode of it. These survive a move or a new remote, and no new clone."""
 
 
 def inspect(path: Path) -> Folder:
@@ -30,7 +30,8 @@ def inspect(path: Path) -> Folder:
     origin = re.sub(r"//[^/]*@", "//", _git(path, "config", "--get", "remote.origin.url"))
     # Git writes this file once, when it creates the repository.
     description = git_dir / "description"
-    born = description.stat().st_mtime_ns // 1_000_000 if description.exists() else 0
+    status = description.stat() if description.exists() else None
+    born = f"{status.st_mtime_ns // 1_000_000}:{status.st_ino}" if status else ""
     return Folder(str(path), home, str((path / upward).resolve()), str(git_dir), origin, born)
 
 

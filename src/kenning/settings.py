@@ -8,7 +8,7 @@ from typing import Any
 
 from kenning.errors import Invalid
 
-_SWITCH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
+SWITCH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ def _read(path: Path) -> dict[str, Any]:
 def _convert(name: str, value: object, source: str) -> Any:
     setting, word = _FIELDS[name], str(value).strip().lower()
     if setting.type is bool:
-        if word not in _SWITCH:
+        if word not in SWITCH:
             raise Invalid(f"{source} must be true or false, not {value!r}.")
-        return _SWITCH[word]
+        return SWITCH[word]
     if setting.type is int:
         low, high = setting.metadata["range"]
         if not (word.isdecimal() and low <= int(word) <= high):

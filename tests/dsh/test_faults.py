@@ -114,3 +114,14 @@ def test_loaded_twice_in_a_host_that_lacks_a_service(dsh, model, shop):
     assert [tool["name"] for tool in model.requests[-1]["tools"]].count("memory_search") == 1
     assert said.count('no "skills" service') == 1
     until(lambda: passages(shop) == 4)
+
+
+@pytest.mark.parametrize(("then", "now", "kept"), [("false", "true", 0), ("true", "false", 2)])
+def test_catching_up_honours_the_capture_setting_of_the_time(dsh, shop, home, then, now, kept):
+    dsh.set_up("headless")
+    kenning("stop")
+    home.settings.write_text(f"Capture = {then}\nmisspelt = 1")
+    dsh.headless(shop, "The merger is with Bluefinch.")
+    home.settings.write_text(f'capture = {now}\nembedder = "none"')
+    assert passages(shop) == kept
+    assert list(home.pending.iterdir()) == []

@@ -7,6 +7,7 @@ import click
 from kenning import __version__, client
 from kenning.cli import report
 from kenning.cli.terminal import here, say, show
+from kenning.errors import Invalid
 from kenning.home import Home
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -15,7 +16,10 @@ _profiles = click.option("--profile", "profiles", multiple=True, help="Only this
 
 
 def _text(words: tuple[str, ...]) -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", "replace") if words == ("-",) else " ".join(words)
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig") if words == ("-",) else " ".join(words).encode().decode()
+    except UnicodeError:
+        raise Invalid("The text is not UTF-8. Convert it, and try again.") from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -75,13 +79,14 @@ def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain
 @app.command()
 @click.argument("uri")
 @click.option("--recursive", "-r", is_flag=True, help="Needed for a whole session or directory.")
+@click.option("--every-project", is_flag=True, help="Needed too for all sessions, or all projects' notes.")
 @_json
-def forget(uri: str, recursive: bool, as_json: bool) -> None:
+def forget(uri: str, recursive: bool, every_project: bool, as_json: bool) -> None:
     """Delete what an address names, for good.
 
     URI is a viking:// address, as `recall` prints.
     """
-    receipt = client.connect(Home()).call("forget", uri=uri, recursive=recursive)
+    receipt = client.connect(Home()).call("forget", uri=uri, recursive=recursive, every_project=every_project)
     show(receipt, as_json, receipt["summary"])
 
 

@@ -20,8 +20,8 @@ from kenning.errors import Invalid, KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
 from kenning.memory import projects, sessions, touches
-from kenning.records import Message, now
-from kenning.settings import Settings
+from kenning.records import Conversation, Message, now
+from kenning.settings import SWITCH, Settings
 from kenning.store.schema import gaps
 from kenning.store.space import Space
 from kenning.text.jsonish import parse_json
@@ -37,11 +37,14 @@ class Slip(BaseModel):
     folder: Folder | None = None
     log: str | None = None
     seqs: list[int]
+    capture: str = "true"
+    """The setting of that name when the slip was left."""
 
 
 class Capture:
     def __init__(self, space: Space, pending: Path, settings: Callable[[], Settings]) -> None:
         self._space, self._pending, self._settings = space, pending, settings
+        self.secrets = sessions.Secrets()
         self._sweeping = threading.Lock()
         self._searched: dict[Path, int] = {}
         """For a slip that its log could not yet satisfy, the log's size then."""
@@ -51,10 +54,14 @@ class Capture:
     ) -> int:
         """Return how many messages were new."""
         conversation = host(host_name).parse(header, events)
-        if not (self._settings().capture and conversation.messages):
+        return self._keep(folder, conversation) if self._settings().capture else 0
+
+    def _keep(self, folder: Folder | None, conversation: Conversation) -> int:
+        if not conversation.messages:
             return 0
+        secrets = self.secrets.of(conversation.name)
         cleaned = [
-            sessions.clean(touches.with_relative_paths(_within_limit(message), folder))
+            sessions.clean(touches.with_relative_paths(_within_limit(message), folder), secrets)
             for message in conversation.messages
         ]
         with self._space.write() as rows:
@@ -99,7 +106,8 @@ class Capture:
         if source and any(self._searched.get(path) != size for path in slips):
             wanted = {seq for slip in slips.values() for seq in slip.seqs}
             events = [e for e in host(first.host).read(source) if isinstance(e.get("seq"), int) and e["seq"] in wanted]
-            self.store(first.host, first.folder, first.header, events)
+            allowed = {seq for slip in slips.values() if SWITCH.get(slip.capture.strip().lower()) for seq in slip.seqs}
+            self._keep(first.folder, host(first.host).parse(first.header, (e for e in events if e["seq"] in allowed)))
             found = {event["seq"] for event in events}
             for path, slip in slips.items():
                 self._searched[path] = size

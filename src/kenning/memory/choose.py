@@ -13,7 +13,7 @@ from kenning.search.rank import Ranking
 
 GATE = 0.5
 """A prompt that is less likely than this to need anything gets nothing."""
-SEARCH_GATE = 0.1
+SEARCH_GATE = 0.25
 """The same, for somebody who asked to search."""
 WORTH = 6e-6
 """A passage must add at least this chance of being needed for each token that it costs."""
@@ -34,6 +34,7 @@ def score(share: float, need: float, passes: bool) -> float:
 def worthwhile(ranking: Ranking) -> Array:
     """The more doubtful the prompt, the fewer passages are worth their tokens. The best one always is."""
     worth: Array = ranking.shares * ranking.need**2 >= WORTH * (ranking.tokens + np.float32(_OVERHEAD))
+    worth &= ranking.related
     worth[ranking.shares.argmax()] = True
     return worth
 

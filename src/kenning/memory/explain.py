@@ -19,7 +19,7 @@ def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
     if ranking is None:
         return gate | {"method": "nothing in common", "reasons": {}, "hits": []}
     best = np.argsort(-ranking.shares, kind="stable")[:_HITS]
-    effects = ranking.effects - ranking.effects.mean(axis=1, keepdims=True)
+    effects = (ranking.effects - ranking.effects.mean(axis=1, keepdims=True)) * (ranking.effects != 0)
     columns = {int(ranking.ids[at]): at for at in best}
     hits = [
         {
@@ -31,7 +31,7 @@ def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
         }
         for piece in recall.pieces(rows, ranking, best)
     ]
-    reasons = _largest({name: effect for name, effect in ranking.verdict.reasons.items() if "always" not in name})
+    reasons = _largest({name: effect for name, effect in ranking.verdict.reasons().items() if "always" not in name})
     return gate | {
         "method": "keywords and vectors" if ranking.with_vectors else "keywords",
         "reasons": reasons,

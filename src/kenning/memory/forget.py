@@ -31,12 +31,14 @@ class Receipt:
         return f"Forgot {', '.join(counts) or 'nothing'}.{beyond}"
 
 
-def forget(indexer: Indexer, path: str, recursive: bool = False, scopes: Scopes = None) -> Receipt:
+def forget(
+    indexer: Indexer, path: str, recursive: bool = False, scopes: Scopes = None, thorough: bool = True
+) -> Receipt:
     """A passage stands for the whole message or file that it is a piece of."""
     with indexer.space.write() as rows:
         receipt = _delete(rows, path, recursive, scopes)
     indexer.purge()
-    indexer.space.database.scrub()
+    indexer.space.database.scrub(rebuild=thorough)
     return receipt
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kenning.errors import NotFound
 from kenning.memory import addresses, block
 from kenning.records import Kind
 from kenning.store.schema import passages
@@ -35,6 +36,10 @@ def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
 def require(rows: Rows, path: str, scopes: Scopes) -> list[Record]:
     if (span := addresses.span(path)) and (found := named(rows, span, scopes)):
         return found
+    if span and span[0] != span[1]:
+        raise NotFound(
+            f"{addresses.SCHEME}{path} is no run of passages: its two ends must be stored, in one conversation."
+        )
     raise addresses.missing(path)
 
 

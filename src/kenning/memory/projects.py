@@ -56,7 +56,7 @@ _COLUMNS = "id name peer mode pauses"
 @dataclass(frozen=True)
 class _Checkout:
     root: str
-    born: int = 0
+    born: str = ""
     origin: str = ""
 
     @property
@@ -72,8 +72,10 @@ class _Checkout:
 
     def continues(self, known: Record) -> bool:
         """Whether this is what was at its root before, and not another repository put in its place."""
-        was_plain_folder = not known.born and not known.origin
-        return bool(was_plain_folder or known.origin == self.origin or (self.born and known.born == self.born))
+        if self.born and known.born:  # A restored backup has new inodes and the old times.
+            same_remote = bool(self.origin) and known.origin == self.origin
+            return same_remote or str(known.born).partition(":")[0] == self.born.partition(":")[0]
+        return bool(known.origin == self.origin or not (known.born or known.origin))
 
 
 def normalise_origin(url: str) -> str:
@@ -131,7 +133,13 @@ def ensure(rows: Rows, place: Place) -> Project:
     first, *others = _claimants(rows, checkout, known) or [_create(rows, checkout.name, checkout.peer).id]
     for other in others:
         _merge(rows, other, first)
+    if known and not checkout.continues(known):  # What was here may turn up under another name.
+        displaced = f"{known.root} ({known.born})"
+        rows.delete(checkouts, root=displaced)
+        rows.update(checkouts, {"root": displaced}, root=known.root)
     rows.delete(checkouts, root=checkout.root)
+    if checkout.born:
+        rows.delete(checkouts, born=checkout.born)
     rows.put(checkouts, [vars(checkout) | {"project_id": first}])
     if not rows.first(peers, peer=checkout.peer):
         rows.put(peers, [{"peer": checkout.peer, "project_id": first}])
@@ -165,7 +173,9 @@ def _claimants(rows: Rows, checkout: _Checkout, known: Record | None) -> list[in
     if known and (known.born, known.origin) == (checkout.born, checkout.origin):
         return [known.project_id]
     ids = set(rows.column(checkouts, "project_id", origin=checkout.origin)) if checkout.origin else set()
-    if known and checkout.continues(known):
+    if not (known and checkout.continues(known)):
+        known = rows.first(checkouts, born=checkout.born) if checkout.born else None  # It may have been moved.
+    if known:
         # A checkout pointed at another remote joins that remote's project, or keeps its own if none shares it.
         shared = rows.count(checkouts, project_id=known.project_id) > 1
         if not known.origin or not (ids or (shared and checkout.origin)):

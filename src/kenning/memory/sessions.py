@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from kenning.errors import AlreadyExists, Invalid, NotFound, TooLarge
@@ -18,35 +19,35 @@ from kenning.text.tokens import count_tokens
 
 MAX_TEXT = 4 * 1024 * 1024
 MAX_TOOL_TEXT = 20_000
+_SESSIONS_WITH_SECRETS = 200
 _SPEAKERS = {"user": Kind.USER, "assistant": Kind.ASSISTANT}
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "name", "description")
 _NAME = re.compile(r"(?!\.\.?$)[^/\\\x00-\x1f\x7f]{1,255}")
 
 
-def clean(message: Message) -> Message:
+class Secrets:
+    """What was redacted from each recent session, held in memory only: an assistant often repeats it with no label."""
+
+    def __init__(self) -> None:
+        self.of: Callable[[str], set[str]] = lru_cache(_SESSIONS_WITH_SECRETS)(lambda _: set())
+
+
+def clean(message: Message, secrets: set[str]) -> Message:
     """Redact a message, and cap what its tools printed. Everything passes through here before `add`."""
     if len(message.text) > MAX_TEXT:
         raise TooLarge(f"A message may hold {MAX_TEXT:,} characters; this one has {len(message.text):,}.")
-    return replace(
-        message,
-        role=redact(message.role),
-        text=redact(message.text),
-        tools=[
-            ToolCall(redact(call.id), redact(call.name), _capped_value(call.input), _capped(call.output), call.status)
-            for call in message.tools
-        ],
-        attachments=[_capped_value(attachment) for attachment in message.attachments],
-    )
 
+    def capped(text: str) -> str:
+        # Redact past the cut, or a secret that spans it would not be recognised.
+        safe = redact(text[: 2 * MAX_TOOL_TEXT], secrets)
+        return safe if len(text) <= MAX_TOOL_TEXT else f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
 
-def _capped(text: str) -> str:
-    # Redact past the cut, or a secret that spans it would not be recognised.
-    safe = redact(text[: 2 * MAX_TOOL_TEXT])
-    return safe if len(text) <= MAX_TOOL_TEXT else f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
-
-
-def _capped_value(value: Any) -> Any:
-    return redact_value(value, _capped)
+    tools = [
+        ToolCall(redact(call.id), redact(call.name), redact_value(call.input, capped), capped(call.output), call.status)
+        for call in message.tools
+    ]
+    attachments = redact_value(message.attachments, capped)
+    return replace(message, text=redact(message.text, secrets), tools=tools, attachments=attachments)
 
 
 def get(rows: Rows, name: str) -> Record:

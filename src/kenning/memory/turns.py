@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kenning.errors import KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import addresses, block, passages, projects, recall, touches
+from kenning.memory import addresses, block, choose, passages, projects, recall, touches
 from kenning.memory.block import Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.service import Memory
@@ -120,5 +120,6 @@ def _profile(rows: Rows, project: Project, budget: int, given: set[int]) -> tupl
     order = {file_id: turn for turn, file_id in turns}
     found = rows.all(schema.passages, block.COLUMNS, "id", file_id=list(order))
     wanted = [Piece.of(row) for row in sorted(found, key=lambda row: order[row.file_id]) if row.id not in given]
+    wanted = choose.distinct(wanted)
     chosen = block.pack(wanted, budget, {})
     return chosen, len(chosen) < len(wanted)

@@ -8,6 +8,8 @@ a lone note belongs to no world. A passage that holds every term of the prompt i
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
+from operator import mul
 
 import numpy as np
 
@@ -29,8 +31,16 @@ class Verdict:
     relevance: float
     """The chance that something stored bears on it."""
     small_talk: float
-    reasons: Named
-    """What each signal added to the log odds of the part that decided."""
+    deciding: tuple[int, Named, Named]
+    """The part that decided: whether it speaks for (1) or against (-1), its signals and its weights."""
+
+    def reasons(self) -> Named:
+        """What each signal added to the log odds."""
+        sign, signals, weights = self.deciding
+        effects: Named = defaultdict(float)
+        for name, value in signals.items():
+            effects[name.removesuffix(", large scope").removesuffix(", small scope")] += sign * value * weights[name]
+        return effects
 
 
 def wording(query: Query) -> Named:
@@ -77,8 +87,8 @@ def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) 
     smallness = max(0, 1 - math.log(max(view.spoken, 1), 200))
 
     def sized(signals: Named) -> Named:
-        sizes = {"large scope": 1 - smallness, "small scope": smallness}
-        return {f"{name}, {size}": value * part for size, part in sizes.items() for name, value in signals.items()}
+        values = [value * part for part in (1 - smallness, smallness) for value in signals.values()]
+        return dict(zip(_by_size(tuple(signals)), values, strict=True))
 
     return {
         SMALL_TALK: own | {SAID_BEFORE: float(bool(pool.repeat))},
@@ -87,18 +97,18 @@ def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) 
     }
 
 
+@cache
+def _by_size(names: tuple[str, ...]) -> list[str]:
+    return [f"{name}, {size} scope" for size in ("large", "small") for name in names]
+
+
 def chance(signals: Named, weights: Named) -> float:
-    return (1 + math.tanh(sum(value * weights[name] for name, value in signals.items()) / 2)) / 2
+    return (1 + math.tanh(sum(map(mul, signals.values(), map(weights.__getitem__, signals))) / 2)) / 2
 
 
 def judge(signals: dict[str, Named], weights: dict[str, Named]) -> Verdict:
     small_talk, on_topic, matched = (chance(signals[part], weights[part]) for part in (SMALL_TALK, ON_TOPIC, MATCHED))
     decided, sign = (SMALL_TALK, -1) if small_talk > 0.5 else (MATCHED if matched > on_topic else ON_TOPIC, 1)
-    reasons: Named = defaultdict(float)
-    for name, value in signals[decided].items():
-        reasons[name.removesuffix(", large scope").removesuffix(", small scope")] += (
-            sign * value * weights[decided][name]
-        )
-    if any(value for name, value in signals[MATCHED].items() if name.startswith(COMPLETE)):
+    if any(signals[MATCHED][name] for name in _by_size((COMPLETE,))):
         matched = max(matched, _WHEN_COMPLETE)
-    return Verdict(1 - (1 - on_topic) * (1 - matched), small_talk, reasons)
+    return Verdict(1 - (1 - on_topic) * (1 - matched), small_talk, (sign, signals[decided], weights[decided]))

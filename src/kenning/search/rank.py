@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Ranking:
     tokens: Array
     shares: Array
     """The chance that this is the passage needed, if one is. They sum to 1."""
+    related: Array
     effects: Array
     """Signals by candidates: what each signal added to the log odds."""
     signal_names: list[str]
@@ -64,7 +66,7 @@ def is_small_talk(query: Query) -> bool:
 
 
 def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranking:
-    table = np.array([[weights[setting][name] for setting in signals.settings] for name in signals.names], np.float32)
+    table = np.array([itemgetter(*signals.names)(weights[setting]) for setting in signals.settings], np.float32).T
     effects = signals.values * (table @ np.array(list(signals.settings.values()), np.float32))
     rows = pool.rows[pool.candidates]
     odds = effects.sum(axis=0) + _TOOL_CALL * (index["kind"][rows] == Kind.TOOL)
@@ -80,6 +82,7 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         index["scope"][rows],
         index["tokens"][rows],
         shares,
+        signals.related,
         effects,
         signals.names,
         gate.judge(signals.prompt, weights),

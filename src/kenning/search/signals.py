@@ -17,6 +17,7 @@ from kenning.search.query import Query
 # How much of a neighbour's terms a passage borrows: a correction or a fix often names its topic only next door.
 _BORROWED = (0.5, 0.25, 0.3)
 _SHORT_TURN = 40
+_SMALL, _SOME_COVERAGE, _SOME_MEANING = 120, 0.03, 0.8
 _FACTS = (
     "source",
     "time",
@@ -52,6 +53,8 @@ class Signals:
     """Names by candidates."""
     settings: dict[str, Array]
     """Kinds of conversation, and which candidates are in each. Each kind adds weights of its own to the usual ones."""
+    related: Array
+    """Whether a candidate, or a turn next to it, may have to do with the query."""
     prompt: dict[str, gate.Named]
 
 
@@ -79,10 +82,15 @@ def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
     signals["always"] = np.ones(len(pool.rows), np.bool_)
     beside = long_reply | long_reply[pool.previous] | long_reply[pool.next] | signals["piece of a long prompt"]
     settings = {"usual": signals["always"], "among people": among_people, "with long messages": beside}
+    # In a small scope every passage is a candidate, and the shares sum to 1 even if none of them is of use.
+    touches = (
+        (view.count > _SMALL) | (signals["coverage"] > _SOME_COVERAGE) | (signals.get("meaning", 0) > _SOME_MEANING)
+    )
     return Signals(
         list(signals),
         np.array(list(signals.values()), np.float32).take(pool.candidates, axis=1),
         {name: inside[pool.candidates] for name, inside in settings.items()},
+        (touches | touches[pool.previous] | touches[pool.next])[pool.candidates],
         gate.measure(view, query, pool, signals),
     )
 

@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import Field
 
 from kenning import __version__
+from kenning.errors import Invalid
 from kenning.folders import Folder
-from kenning.memory import explain, files, forget, projects, recall, tools, turns
+from kenning.memory import explain, files, forget, projects, recall, tools, tree, turns
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
 from kenning.memory.service import Memory
@@ -39,6 +40,7 @@ class Recall(InFolder):
 class Forget(Input):
     uri: str
     recursive: bool = False
+    every_project: bool = False
 
 
 class Switch(InFolder):
@@ -99,6 +101,10 @@ def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
 
 @routes.on("POST", "/forget")
 def forget_address(call: Call, given: Forget) -> dict[str, Any]:
+    if call.path(given.uri) in (tree.SESSIONS, "~/peers") and not given.every_project:
+        raise Invalid(
+            f"{given.uri} holds those of every project, not only this one. Add --every-project if you mean that."
+        )
     receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive)
     return vars(receipt) | {"summary": receipt.summary()}
 

@@ -16,7 +16,8 @@ from kenning.errors import Unavailable
 from kenning.store import migrations
 
 Cursor = sqlite3.Cursor
-_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "temp_store=MEMORY")
+_PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-16000")
+REBUILT_UP_TO = 300_000_000
 _NO_ROOM = "The disk that holds {} is full or cannot be written. Free some space; what was already stored is safe."
 _DAMAGED = "{} is damaged or is not a database. Restore it from a backup, or move it away to start afresh."
 _REFUSED = "{} cannot be opened for writing. Check its folder's permissions and free space."
@@ -82,10 +83,17 @@ class Database:
         with self._writer, self.reading() as cursor, cursor.connection:
             yield cursor.execute("BEGIN IMMEDIATE")
 
-    def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds old copies of deleted rows."""
+    def scrub(self, rebuild: bool) -> None:
+        """Clear old copies of deleted rows.
+
+        The write-ahead log holds them. So, now and then, does the unused part of a page that a row once moved out of,
+        which only rebuilding the file clears. That takes time in proportion to its size, and blocks writers.
+        """
         with self._writer, self.reading() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if rebuild and self.path.stat().st_size <= REBUILT_UP_TO:
+                cursor.execute("VACUUM")
+            if cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise Unavailable(f"It is deleted, but a copy stays in {self.path}-wal while another program reads it.")
 
     def close(self) -> None:
         self._engine.dispose()

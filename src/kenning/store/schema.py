@@ -72,7 +72,7 @@ checkouts = _keyed(
     "checkouts",
     ("root",),
     _column("root", Text),
-    _column("born", BigInteger),
+    _column("born", Text),
     _column("origin", Text),
     _link("project_id", "projects"),
 )

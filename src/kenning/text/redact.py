@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from typing import Any
 
 MARK = "[redacted]"
 MAX_DEPTH = 64
+_MOST_KNOWN = 100
 
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -37,11 +40,17 @@ _PLACES = [
         r"[Bb]earer ((?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{16,})",
         r"curl [^\n]{0,300}?(?:-u|--user)[ =]?[\"']?[^\s:]{1,100}:([^\s\"']+)",
         r"mysql(?:dump|admin)? [^\n|;&]{0,200}?(?<= )-p([^\s]+)",
+        r"(?:sshpass|docker login)[^\n|;&]{0,200}? -p ?[\"']?([^\s\"']+)",
+        r"redis-cli[^\n|;&]{0,200}? -a [\"']?([^\s\"']+)",
+        r"(?:IDENTIFIED BY|identified by|PASSWORD) '([^'\n]{1,200})'",
+        r"[Cc]ookie: (\w[\w.-]{0,100}=[^\n\"']{8,})",
+        r"<(?i:password|passwd|secret|token|api[_-]?key)>([^<\n]{1,500})</",
+        r"(?:[Ll]ogin|creds|[Cc]redentials)(?: is| are|:) [\w.@-]{1,60} ?/ ?((?=[^\s/]{0,60}\d)[^\s/]{6,100})(?<![.,])",
         r"hooks\.slack\.com/services/([\w/]{20,})",
     )
 ]
 
-_PASSWORD = r"passw(?:or)?d|passphrase|passcode|(?<=[_.-])pass|(?<=[_;])pwd|密码|密碼|口令"
+_PASSWORD = r"passw(?:or)?d|passphrase|passcode|(?<=[_.-])pass|(?<=[_;])pwd|\bpwd?(?=: )|密码|密碼|口令"
 _KEY = (
     r"(?:api|access|secret|private|auth|app|account|signing|encryption|master|license)[ _-]?key(?:_base)?"
     r"|secret|token|credentials?|密钥|密鑰|秘钥|私钥|令牌|授权码|凭证"
@@ -76,12 +85,22 @@ _PROSE = re.compile(
 )
 
 
-def redact(text: str) -> str:
-    """Also replaces NUL, which not every database can hold."""
+def redact(text: str, known: set[str] | None = None) -> str:
+    """Secrets in `known` go wherever they stand, and those found are added to it.
+
+    NUL goes too, since not every database can hold it.
+    """
+    found: set[str] = set()
     text = _SHAPES.sub(MARK, _PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd")))
     for place in _PLACES:
-        text = place.sub(_mask_place, text)
-    return _mask_labelled(text)
+        text = place.sub(partial(_mask_place, found), text)
+    text = _mask_labelled(text, found)
+    # A password that is an ordinary word or number cannot be struck out everywhere.
+    known = set() if known is None else known
+    known.update(islice((one for one in found if len(one) >= 6 and _is_mixed(one)), max(_MOST_KNOWN - len(known), 0)))
+    for secret in sorted(known, key=len, reverse=True):
+        text = text.replace(secret, MARK)
+    return text
 
 
 def redact_value(value: Any, string: Callable[[str], str] = redact, depth: int = 0) -> Any:
@@ -101,18 +120,20 @@ def redact_value(value: Any, string: Callable[[str], str] = redact, depth: int =
     return value
 
 
-def _mask_place(match: re.Match[str]) -> str:
+def _mask_place(found: set[str], match: re.Match[str]) -> str:
     if _PLACEHOLDER.match(match[1]):
         return match[0]
+    found.add(match[1])
     return match.string[match.start() : match.start(1)] + MARK + match.string[match.end(1) : match.end()]
 
 
-def _mask_labelled(text: str) -> str:
+def _mask_labelled(text: str, found: set[str]) -> str:
     kept, done, at = [], 0, 0
     while match := _LABELLED.search(text, at):
         group = "quoted" if match["quoted"] else "bare"
         value = match["quoted"] or match["bare"].rstrip(".,;:)}")
         if value and _is_secret(match, value):
+            found.add(value)
             kept += [text[done : match.start(group)], MARK]
             at = done = match.start(group) + len(value)
         else:
@@ -139,7 +160,12 @@ def _is_secret(match: re.Match[str], value: str) -> bool:
         long_enough = len(value) >= (6 if match["password"] else 16) and not match["any_key"]
         if not label.isascii():
             return plausible and long_enough
-        return plausible and long_enough and gap == " " and (value.isdigit() or not _HASH_OR_UUID.fullmatch(value))
+        return (
+            plausible
+            and long_enough
+            and gap == " "
+            and (value.isdigit() or len(value) == 32 or not _HASH_OR_UUID.fullmatch(value))
+        )
     if match["password"]:
         return bool(match["quoted"]) or assigned or _reads_as_password(match, value)
     if " " in value or not value.isascii():

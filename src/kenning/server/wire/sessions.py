@@ -90,7 +90,7 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
 def delete(call: Call) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         name = sessions.get(rows, call["id"]).name
-    forget.forget(call.memory.indexer, f"{tree.SESSIONS}/{name}", recursive=True)
+    forget.forget(call.memory.indexer, f"{tree.SESSIONS}/{name}", recursive=True, thorough=False)
     return {"session_id": name}
 
 
@@ -105,7 +105,10 @@ def add_messages(call: Call, given: Batch) -> dict[str, Any]:
 
 
 def _add(call: Call, given: list[WireMessage]) -> dict[str, Any]:
-    cleaned = [sessions.clean(message.parsed()) for message in call.memory.indexer.priority.yielding(given, 10)]
+    secrets = call.memory.capture.secrets.of(call["id"])
+    cleaned = [
+        sessions.clean(message.parsed(), secrets) for message in call.memory.indexer.priority.yielding(given, 10)
+    ]
     with call.memory.space.write() as rows:
         session = sessions.ensure(rows, call["id"])
         named = {peer: projects.ensure(rows, peer) for peer in dict.fromkeys(one.peer_id for one in given) if peer}

@@ -127,7 +127,7 @@ def _original(call: Call, node: tree.Node) -> dict[str, Any]:
 @routes.on("DELETE", "/fs")
 def remove(call: Call, given: Remove) -> dict[str, Any]:
     try:
-        receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive)
+        receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive, thorough=False)
     except NotFound:
         receipt = forget.Receipt()
     return {"uri": given.uri, "estimated_deleted_count": sum(vars(receipt).values())}

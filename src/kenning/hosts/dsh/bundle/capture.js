@@ -4,7 +4,7 @@
 // and the server reads the records from the log later. No text is copied anywhere.
 
 import { randomUUID } from 'node:crypto'
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { folderOf } from './folder.js'
@@ -12,6 +12,17 @@ import { warn } from './messages.js'
 
 const SEND_MS = 10_000
 const EXIT_MS = 800
+
+/**
+ * The `capture` setting as it is written now. What is said while it is off must not be kept once it is on again.
+ * @param {string} home
+ * @returns {string}
+ */
+function captureSetting(home) {
+  const path = join(home, 'config.toml')
+  const settings = existsSync(path) ? readFileSync(path, 'utf8') : ''
+  return process.env.KENNING_CAPTURE || (settings.match(/^\s*["']?capture["']?\s*=\s*["']?\s*(\w*)/im)?.[1] ?? 'true')
+}
 
 /**
  * @param {any} ctx
@@ -37,7 +48,7 @@ export function capture(ctx, server) {
       const [folder, name] = [join(server.home, 'pending'), `${Date.now()}-${randomUUID()}`]
       const log = ctx.get('sessionPersistence')?.locate?.(session.header)?.path
       mkdirSync(folder, { recursive: true, mode: 0o700 })
-      writeFileSync(join(folder, name), JSON.stringify({ ...fields, log }))
+      writeFileSync(join(folder, name), JSON.stringify({ ...fields, log, capture: captureSetting(server.home) }))
       renameSync(join(folder, name), join(folder, `${name}.json`))
       return join(folder, `${name}.json`)
     } catch {

@@ -5,7 +5,7 @@ import { realpath, stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
 
-/** @typedef {{path: string, home: string, top?: string, git_dir?: string, origin?: string, born?: number}} Folder */
+/** @typedef {{path: string, home: string, top?: string, git_dir?: string, origin?: string, born?: string}} Folder */
 
 /** @type {WeakMap<object, Promise<Folder | null>>} */
 const known = new WeakMap()
@@ -33,8 +33,8 @@ async function inspect(cwd) {
   if (!found) return { path, home }
   const gitDir = await real(resolve(path, found))
   const born = await stat(join(gitDir, 'description'), { bigint: true }).then(
-    (file) => Number(file.mtimeMs),
-    () => 0,
+    (file) => `${file.mtimeMs}:${file.ino}`,
+    () => '',
   )
   return { path, home, top: resolve(path, upward), git_dir: gitDir, origin: origin.replace(/\/\/[^/]*@/, '//'), born }
 }
