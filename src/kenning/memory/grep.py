@@ -43,7 +43,7 @@ class Grep:
             where["path__gt"] = page[-1].path
             self.scanned += len(page)
             # One pass over the page is far quicker than one for each file, and most pages hold no match.
-            for name, text in page if self._may_match("\n".join([row[1] for row in page])) else ():
+            for name, text in page if self._may_match(*(row[1] for row in page)) else ():
                 skipped = name.count("/") > deepest or (excluded and f"{name}/".startswith(f"{excluded}/"))
                 if not skipped and self._may_match(text):
                     lines = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").split("\n")
@@ -53,6 +53,6 @@ class Grep:
             if len(page) < _PAGE:
                 return
 
-    def _may_match(self, text: str) -> bool:
+    def _may_match(self, *texts: str) -> bool:
         """What matches within a line matches within the whole, unless it is tied to the line's ends."""
-        return self._anchored or bool(self._pattern.search(text.encode()))
+        return self._anchored or bool(self._pattern.search(b"\n".join(map(str.encode, texts))))

@@ -57,10 +57,9 @@ def _listen(port: int, insist: bool) -> socket.socket:
 
 def _run(home: Home, listener: socket.socket, key: str, open_access: bool, announce: Callable[[str], None]) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and our products are small.
-    import uvicorn
-
     from kenning.memory.service import Memory
     from kenning.server.app import create_app
+    from kenning.server.loop import QuietServer
 
     home.log.touch(mode=0o600)
     handler = RotatingFileHandler(home.log, maxBytes=1 << 20, backupCount=1, encoding="utf-8")
@@ -68,24 +67,13 @@ def _run(home: Home, listener: socket.socket, key: str, open_access: bool, annou
     logging.raiseExceptions = False
     sys.setswitchinterval(_SWITCH_SECONDS)
     memory = Memory(home)
-    config = uvicorn.Config(
-        create_app(memory, key, open_access),
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=2,
-    )
+    server = QuietServer(create_app(memory, key, open_access))
     # uvicorn raises the signal again when it is done. By default that would end the process before the index is saved.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        config.load()
         gc.freeze()  # What the imports made lives for good, and need not be looked through at each collection.
         memory.start()
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}")
-        uvicorn.Server(config).run([listener])
+        server.run([listener])
     finally:
         memory.close()
