@@ -11,7 +11,7 @@ REPOSITORY = "ibm-granite/granite-embedding-107m-multilingual"
 REVISION = "d6cffd338414d6a1c1f5decfad5fec62eebc90d5"
 _BUILD = 1  # Raise it when `build.py` would write something else.
 
-PASSAGE_TOKENS = 160
+PASSAGE_TOKENS = 128
 QUERY_HEAD, QUERY_TAIL = 24, 56
 _START, _END, _UNKNOWN = 0, 2, 3
 

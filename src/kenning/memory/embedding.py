@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,8 @@ class Embedding:
         self._retry_at, self._retry_gap = 0.0, _FIRST_RETRY
         self._changed = threading.Condition()
         self._poked, self._busy, self._closed = True, False, False
-        self._written = self._in_hand = 0
+        self._written = self._in_hand = self._waiting = 0
+        self._pair = ThreadPoolExecutor(2, "embedding")
         self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
         indexer.space.listeners.append(self._on_write)
 
@@ -99,7 +101,10 @@ class Embedding:
         with self._changed:
             if self._written:
                 self._poke()
-            return self._changed.wait_for(lambda: self._closed or not (self._poked or self._busy), seconds)
+            self._waiting += 1
+            done = self._changed.wait_for(lambda: self._closed or not (self._poked or self._busy), seconds)
+            self._waiting -= 1
+            return done
 
     def is_ready(self) -> bool:
         """Whether a query would wait for no endpoint, no model that is loading, and no last few vectors."""
@@ -222,8 +227,15 @@ class Embedding:
             return Chosen.of(rows.all(embedders, id=id)[0])
 
     def _embed(self, embedder: loader.Embedder, texts: list[str]) -> Array:
-        starts = self._indexer.priority.yielding(range(0, len(texts), embedder.batch))
-        parts = [embedder.embed_passages(texts[at : at + embedder.batch]) for at in starts]
+        def batch(at: int) -> Array:
+            return embedder.embed_passages(texts[at : at + embedder.batch])
+
+        starts = range(0, len(texts), embedder.batch)
+        # A second core is taken only while somebody is waiting for the result.
+        if self._waiting and len(starts) > 1:
+            parts = list(self._pair.map(batch, starts))
+        else:
+            parts = list(map(batch, self._indexer.priority.yielding(starts)))
         return np.concatenate(parts) if parts else np.zeros((0, 0))
 
     def _store(self, active: _Active, ids: list[int], found: Array) -> None:

@@ -20,6 +20,8 @@ Weights = dict[str, dict[str, float]]
 # Set by judgement, in log odds: the histories that the weights were fitted on hold no tool calls.
 _TOOL_CALL = -2.0
 _DOUBT = 0.05
+# A fact often changes in passing and in other words, so what the user said later is given this much of a share.
+_UPDATES, _MOST_BOOST = 0.1, 30
 
 
 @dataclass(frozen=True)
@@ -76,12 +78,13 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         odds = np.minimum(odds, odds[~same].max(initial=-np.inf)) if not same.all() else odds
     # The weights are surer than they should be of prompts unlike their examples, such as one that asks two things.
     shares = (1 - _DOUBT) * _softmax(odds) + _DOUBT * _softmax(odds / 2)
+    shares += shares * signals.updates * min(_UPDATES / max(float(shares @ signals.updates), 1e-9), _MOST_BOOST)
     return Ranking(
         index["id"][rows],
         index["id"][index["previous"][rows]],
         index["scope"][rows],
         index["tokens"][rows],
-        shares,
+        shares / shares.sum(),
         signals.related,
         effects,
         signals.names,

@@ -16,7 +16,7 @@ from kenning.search.query import Query
 
 # How much of a neighbour's terms a passage borrows: a correction or a fix often names its topic only next door.
 _BORROWED = (0.5, 0.25, 0.3)
-_SHORT_TURN = 40
+_SHORT_TURN, _BRIEF = 40, 120
 _SMALL, _SOME_COVERAGE, _SOME_MEANING = 120, 0.03, 0.8
 _FACTS = (
     "source",
@@ -55,6 +55,8 @@ class Signals:
     """Kinds of conversation, and which candidates are in each. Each kind adds weights of its own to the usual ones."""
     related: Array
     """Whether a candidate, or a turn next to it, may have to do with the query."""
+    updates: Array
+    """For a question: whether a candidate is a brief word from the user, later than the best match."""
     prompt: dict[str, gate.Named]
 
 
@@ -86,11 +88,15 @@ def measure(index: Index, view: View, query: Query, pool: Pool) -> Signals:
     touches = (
         (view.count > _SMALL) | (signals["coverage"] > _SOME_COVERAGE) | (signals.get("meaning", 0) > _SOME_MEANING)
     )
+    best = np.argmax(signals.get("meaning", 0) + 3 * signals["words"])
+    later = (facts["time"] > facts["time"][best]) & (facts["source"] != facts["source"][best])
+    brief = facts["tokens"] <= np.where(beside, _SHORT_TURN, _BRIEF)
     return Signals(
         list(signals),
         np.array(list(signals.values()), np.float32).take(pool.candidates, axis=1),
         {name: inside[pool.candidates] for name, inside in settings.items()},
         (touches | touches[pool.previous] | touches[pool.next])[pool.candidates],
+        (later & by_user & ~among_people & brief & query.asks)[pool.candidates],
         gate.measure(view, query, pool, signals),
     )
 
