@@ -72,7 +72,8 @@ def test_on_a_terminal_setup_asks_about_the_upload(desktop):
 
     ours, theirs = pty.openpty()
     os.write(ours, b"y\n")
-    subprocess.run([*LAUNCHER, "setup", "--profile", "desktop"], stdin=theirs, stdout=theirs, check=True, timeout=60)
+    terminal = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    subprocess.run([*LAUNCHER, "setup", "--profile", "desktop"], **terminal, check=True, timeout=60)
     assert b"Turn that upload off? [Y/n]" in os.read(ours, 65536)
     assert not upload.is_on(desktop)
 
