@@ -29,9 +29,9 @@ INSERT INTO "passages" VALUES(5,1,2,2,2,4,NULL,0,1799041686914,'read a.py → co
 CREATE TABLE peers ( space_id INTEGER NOT NULL, peer TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, peer), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
 INSERT INTO "peers" VALUES(1,'git.example-a-api',2);
 INSERT INTO "peers" VALUES(1,'shop',1);
-CREATE TABLE projects ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, peer TEXT NOT NULL, mode TEXT NOT NULL, pauses JSON NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "projects" VALUES(1,1,'shop','shop','on','[]');
-INSERT INTO "projects" VALUES(2,1,'api','git.example-a-api','on','[]');
+CREATE TABLE projects ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, peer TEXT NOT NULL, mode TEXT NOT NULL, pauses JSON NOT NULL, choices JSON NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
+INSERT INTO "projects" VALUES(1,1,'shop','shop','on','[]','{}');
+INSERT INTO "projects" VALUES(2,1,'api','git.example-a-api','on','[]','{}');
 CREATE TABLE sessions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, parent TEXT, scope INTEGER NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, total_count INTEGER NOT NULL, live_count INTEGER NOT NULL, live_tokens BIGINT NOT NULL, keep_recent INTEGER NOT NULL, UNIQUE (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) );
 INSERT INTO "sessions" VALUES(1,1,'s',NULL,1,1799041686892,1799041686902,2,0,0,0);
 INSERT INTO "sessions" VALUES(2,1,'dsh-t',NULL,2,1799041686914,1799041686918,2,1,2,0);

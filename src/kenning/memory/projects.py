@@ -192,7 +192,7 @@ def _get(rows: Rows, id: int) -> Project:
 
 
 def _create(rows: Rows, name: str, peer: str) -> Project:
-    id = rows.add(projects, name=name, peer=peer, mode=Mode.ON.value, pauses=[])
+    id = rows.add(projects, name=name, peer=peer, mode=Mode.ON.value, pauses=[], choices={})
     while rows.first(peers, peer=peer):
         peer = f"{peer}-{id}"
         rows.update(projects, {"peer": peer}, id=id)

@@ -64,6 +64,7 @@ projects = _table(
     _column("peer", Text),
     _column("mode", Text),
     _column("pauses", JSON),  # [start, end] of each time it was off or read-only. An open one ends with null.
+    _column("choices", JSON),  # The skills and MCP servers that a host may use here. Empty for no limit.
 )
 
 peers = _keyed("peers", ("peer",), _column("peer", Text), _link("project_id", "projects"))
