@@ -1,0 +1,1 @@
+"""Turn files, folders, zips, repositories and URLs into text and passages."""
