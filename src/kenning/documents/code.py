@@ -19,14 +19,15 @@ _KEYWORD = (
     r"|impl(?:<[^>]*>)?|type|record|object|module|mod|namespace|message|service|macro_rules!"
     r"|(?i:create (?:or replace )?(?:table|view|function|procedure)(?: if not exists)?)"
 )
+_STATEMENT = "if|elif|elsif|else|unless|for|foreach|while|switch|match|catch|with|new|await|return|throw|raise|assert"
 _DEFINITION = re.compile(
     rf"""(?:(?:{_MODIFIER})\ )*(?:{_KEYWORD.replace(" ", "[ ]")})\ (?:\([^)]*\)\ )?(?:self\.)?([\w$.]++)
         (?=\s*+(?:$|[^\w\s,]|(?:extends|implements|struct|interface|func|for|do|where|as|AS)\b))
       | (?:export\ )?(?:const|let|var)\ ([\w$]++)[^=]*+=\ (?:async\ )?(?:function|.*=>)
       # C and its family have no keyword: a type, a name and parameters, and then a body.
-      | (?!(?:if|for|while|switch|catch|return|else|new|await|with|throw|match|assert|raise|yield)\b)
+      | (?!(?:{_STATEMENT})\b)
         (?: (?:[\w:<>,\[\]*&?]++\ )++[*&]*+([\w:~]++)\((?!.*;$)(?:.*[{{),])?$
-          | ([\w$]++)\ ?\([^()]*+\)(?::[^=]+)?\ \{{$ )""",
+          | (?:(?:static|async|get|set)\ )*\#?([\w$]++)\ ?\([^()]*+\)(?::[^=]+)?\ \{{$ )""",
     re.VERBOSE,
 )
 _PREAMBLE = ("#", "//", "/*", "*", "@", "--", "[", "template")
@@ -90,7 +91,7 @@ def _starts(lines: list[str], span: range, indent: int) -> dict[int, str]:
 
 def _member_indent(lines: list[str], outer: int) -> int:
     indents = ((len(line) - len(bare), bare) for line in lines if (bare := line.lstrip()))
-    return next((indent for indent, bare in indents if indent > outer and _defined(bare)), 0)
+    return min((indent for indent, bare in indents if indent > outer and _defined(bare)), default=0)
 
 
 def _defined(line: str) -> str:

@@ -50,8 +50,8 @@ def fetched(url: str, folder: Path, public_only: bool) -> tuple[Path, str]:
         raise Invalid(f"{shown(url)} is not a valid URL, or redirects to one that is not.") from None
     except TimeoutError:
         raise Unavailable(f"{shown(url)} was not fetched within {FETCH_SECONDS} seconds.") from None
-    except httpx2.HTTPError as error:
-        cause = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
+    except (httpx2.HTTPError, OSError) as error:
+        cause = str(error) if isinstance(error, httpx2.ConnectError | OSError) else type(error).__name__
         raise Unavailable(f"{shown(url)} could not be fetched ({cause}).") from None
 
 
@@ -63,9 +63,8 @@ async def _download(given: str, file: Path, public_only: bool) -> tuple[Path, st
             if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
                 raise httpx2.InvalidURL("not a web address")
             # Each hop has its own client, as two hosts at one address must share neither connections nor cookies.
-            timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
             async with (
-                httpx2.AsyncClient(headers=_HEADERS, timeout=timeout, trust_env=not public_only) as client,
+                _client(public_only) as client,
                 aclosing(await _get(client, url, public_only)) as response,
             ):
                 if not response.has_redirect_location:
@@ -73,6 +72,13 @@ async def _download(given: str, file: Path, public_only: bool) -> tuple[Path, st
                     return file, _finish(response, file, url)
                 url = url.join(response.headers["location"])
     raise Invalid(f"{shown(given)} redirects more than {MAX_REDIRECTS} times.")
+
+
+def _client(public_only: bool) -> httpx2.AsyncClient:
+    timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+    # Which certificates to trust is no credential, so that much is taken from the environment either way.
+    trust = httpx2.create_ssl_context()
+    return httpx2.AsyncClient(headers=_HEADERS, timeout=timeout, verify=trust, trust_env=not public_only)
 
 
 async def _get(client: httpx2.AsyncClient, url: httpx2.URL, public_only: bool) -> httpx2.Response:

@@ -82,7 +82,9 @@ def _walk(
         try:
             entries = scan(prefix)
         except OSError as error:
-            faults[prefix.rstrip("/") or "."] = f"the folder cannot be read ({error.strerror})"
+            if not prefix:
+                raise Invalid(f"The folder cannot be read ({error.strerror}).") from error
+            faults[prefix.rstrip("/")] = f"the folder cannot be read ({error.strerror})"
             continue
         if ".git" in entries:
             rules = Rules().extended(prefix, content(f"{prefix}.git/info/exclude"))

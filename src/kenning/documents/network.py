@@ -24,6 +24,8 @@ def public_addresses(url: URL) -> list[str]:
     # Resolvers and curl disagree about what spellings such as 0177.1 mean.
     if not (_NAME.fullmatch(host) or _is_address(host)):
         raise Denied("The URL's host is neither a plain name nor a plain address.")
+    if url.port is not None and not 0 < url.port < 65536:
+        raise Denied("The URL's port is not valid.")
     try:
         addresses = resolve(host)
     except (OSError, UnicodeError) as error:

@@ -33,7 +33,7 @@ def passages(name: str, text: str) -> list[Section]:
 
 
 def lead(sections: list[Section]) -> str:
-    """One line from the first real prose, or failing that, from the first line."""
+    """One line from the first real prose, or failing that, the title. Bare code has none."""
     line = prose.first("\n\n".join(section.text for section in sections[:8]))
     return line if len(line) <= MAX_LEAD else line[: MAX_LEAD - 1].rstrip() + "…"
 
