@@ -19,7 +19,7 @@ from kenning.embed.granite import Granite
 from kenning.folders import Folder
 from kenning.home import LAUNCHER, Home
 from kenning.memory import projects, sessions
-from kenning.memory.service import Memory
+from kenning.memory.service import Service
 from kenning.records import Message
 from kenning.search.arrays import unit
 from kenning.store import schema
@@ -53,9 +53,9 @@ class Writer:
 
 def build(home, size, writer):
     """Straight into the store. Past `REAL_VECTORS`, a vector is a blend of three real ones."""
-    memory = Memory(Home(home))
-    memory.start()
-    memory.settle()
+    service = Service(Home(home))
+    service.start()
+    service.settle(memory := service.local)
     memory.embedding.close()
     real, chance = None, np.random.default_rng(1)
     for start in range(0, size, REAL_VECTORS):
@@ -73,7 +73,7 @@ def build(home, size, writer):
                 [{"passage_id": id, "embedder_id": memory.indexer.chosen.id, "data": v.tobytes()} for id, v in pairs],
             )
     memory.status(None)  # Brings the index up to date, as a running server would have.
-    memory.close()
+    service.close()
 
 
 def _while_importing(client, prompts, writer):

@@ -15,10 +15,16 @@ ROOT = Path(__file__).resolve().parents[1]
 def command_reference():
     root = click.Context(app, info_name="kenning", terminal_width=110, max_content_width=110)
     sections = ["# Commands\n\nGenerated from `--help` by `python scripts/generate.py`."]
-    for name, command in app.commands.items():
-        text = command.get_help(click.Context(command, info_name=name, parent=root))
-        sections.append(f"## kenning {name}\n\n```text\n{text}\n```")
-    return "\n\n".join(sections) + "\n"
+    return "\n\n".join([*sections, *_sections(root)]) + "\n"
+
+
+def _sections(parent):
+    for name, command in parent.command.commands.items():
+        context = click.Context(command, info_name=name, parent=parent)
+        level = "##" if parent.command is app else "###"
+        yield f"{level} {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
+        if isinstance(command, click.Group):
+            yield from _sections(context)
 
 
 def main():

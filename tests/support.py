@@ -9,28 +9,31 @@ from starlette.testclient import TestClient
 
 from kenning import folders
 from kenning.home import LAUNCHER
-from kenning.memory.service import Memory
+from kenning.memory.service import Service
 from kenning.server.app import create_app
+from kenning.server.guard import Access
 
 ROOT = Path(__file__).parents[1]
+ROOT_KEY = "the-root-key"
 NO_CONTEXT = {"host": "dsh"}
 
 
 class Api:
-    def __init__(self, home):
+    def __init__(self, home, auth="local"):
         self.home, self.key = home, home.ensure_key()
-        self.memory = Memory(home)
-        app = create_app(self.memory, self.key, open_access=False)
+        self.service = Service(home)
+        self.memory = self.service.local
+        app = create_app(self.service, Access(auth, self.key, ROOT_KEY))
         self.http = TestClient(app, base_url="http://127.0.0.1", headers={"X-API-Key": self.key})
 
     def __enter__(self):
-        self.memory.start()
+        self.service.start()
         self.http.__enter__()
         return self
 
     def __exit__(self, *_):
         self.http.__exit__(None, None, None)
-        self.memory.close()
+        self.service.close()
 
     def send(self, method, path, body=None, peer=None, **query):
         headers = {"X-OpenViking-Actor-Peer": peer} if peer else {}

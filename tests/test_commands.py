@@ -51,4 +51,4 @@ def test_the_user_is_told_when_a_secret_is_left_out():
 
 
 def test_tool_definitions_stay_small():
-    assert count_tokens(json.dumps(tools.definitions())) < 450
+    assert count_tokens(json.dumps(tools.definitions())) < 600

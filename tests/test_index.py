@@ -12,6 +12,7 @@ from support import Api
 from kenning.errors import KenningError
 from kenning.memory import files, forget, indexer, projects, sessions
 from kenning.memory.indexer import Chosen, Indexer
+from kenning.memory.priority import Priority
 from kenning.records import GENERAL, Message, ToolCall
 from kenning.search import query
 from kenning.search.arrays import unit
@@ -83,29 +84,31 @@ def change(rows, embedder_id, name, *details):
 def test_the_kept_index_answers_exactly_as_a_rebuilt_one(tmp_path_factory, monkeypatch, steps):
     monkeypatch.setattr(indexer, "SNAPSHOT_FROM", 0)
     folder = tmp_path_factory.mktemp("index")
-    space = Space(Database(folder / "db"))
+    space = Space(Database(folder / "db"), "a", "b")
     with space.write() as rows:
         id = rows.add(
             schema.embedders, name="", fingerprint=b"", examples="", calibration=CALIBRATION.to_bytes(), chosen_at=0
         )
         chosen = Chosen.of(rows.first(schema.embedders))
-    kept = Indexer(space, folder / "kept")
+    kept = Indexer(space, folder / "kept", Priority())
     kept.use(chosen)
     for name, *details in steps:
         if name == "restart":
             kept.save()
-            kept = Indexer(space, folder / "kept")
+            kept = Indexer(space, folder / "kept", Priority())
         elif name == "search":
             answers(kept)
         elif name == "forget":
             try:
-                forget.forget(kept, details[0], recursive=True)
+                with space.write() as rows:
+                    forget.delete(rows, details[0], True, None)
+                kept.purge()
             except KenningError:
                 continue
         else:
             with space.write() as rows:
                 change(rows, id, name, *details)
-    assert answers(kept) == answers(Indexer(space, folder / "rebuilt"))
+    assert answers(kept) == answers(Indexer(space, folder / "rebuilt", Priority()))
     space.database.close()
 
 

@@ -171,7 +171,7 @@ def test_off_is_hidden_from_every_search_and_loses_nothing(api, repository):
     folder = repository("api")
     api.converse(folder, "s", PNPM)
     api.own("project", folder, mode="off")
-    assert api.step(folder, QUESTION) == {"policy": "", "profile": "", "recall": "", "files": ""}
+    assert not any(api.step(folder, QUESTION).values())
     assert api.find(QUESTION) == []
     api.own("project", folder, mode="on")
     assert knows(api, folder)

@@ -209,7 +209,7 @@ def test_the_profile_is_given_once_within_its_budget(api, home, tmp_path):
     assert "Rule number 39" in first["profile"]
     assert count_tokens(first["profile"]) <= 150
     assert "more standing notes" in first["policy"]
-    assert api.step(tmp_path, "hello", has_policy=True) == {"policy": "", "profile": "", "recall": "", "files": ""}
+    assert api.step(tmp_path, "hello", has_policy=True) == dict.fromkeys(first, "")
 
 
 def test_explaining(vectors, api, tmp_path):

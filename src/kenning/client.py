@@ -9,9 +9,12 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain
+from typing import IO, Any
+from urllib.parse import quote, urlsplit
 
 from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.home import LAUNCHER, Home, proof
@@ -26,12 +29,33 @@ class Client:
 
     def call(self, route: str, /, **body: Any) -> Any:
         """POST to one of Kenning's own routes."""
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {})
+        return self.send("POST", f"kenning/{route}", **body)
+
+    def send(self, method: str, path: str, /, **body: Any) -> Any:
+        """Call any route under /api/v1."""
+        return self._exchange(method, path, json.dumps(body).encode() if method in ("POST", "PUT") else None)
+
+    def upload(self, name: str, file: IO[bytes]) -> str:
+        """Return the upload's id."""
+        cut = secrets.token_hex(16)
+        head = f'--{cut}\r\nContent-Disposition: form-data; name="file"; filename="{quote(name)}"\r\n\r\n'
+        parts = chain([head.encode()], iter(partial(file.read, 1 << 20), b""), [f"\r\n--{cut}--\r\n".encode()])
+        answer = self._exchange("POST", "resources/temp_upload", parts, f"multipart/form-data; boundary={cut}")
+        return str(answer["temp_file_id"])
+
+    def download(self, route: str, file: IO[bytes]) -> None:
+        self._exchange("POST", f"kenning/{route}", b"{}", into=file)
+
+    def _exchange(
+        self, method: str, path: str, body: Any, kind: str = "application/json", into: IO[bytes] | None = None
+    ) -> Any:
+        headers = {"Content-Type": kind} | ({"Authorization": f"Bearer {self._key}"} if self._key else {})
         try:
-            self._connection.request(
-                "POST", f"{urlsplit(self.url).path}/api/v1/kenning/{route}", json.dumps(body).encode(), headers
-            )
-            answer = json.load(self._connection.getresponse())
+            self._connection.request(method, f"{urlsplit(self.url).path}/api/v1/{path}", body, headers)
+            response = self._connection.getresponse()
+            if into and response.status == 200:
+                return into.writelines(iter(partial(response.read, 1 << 20), b""))
+            answer = json.load(response)
             if answer["status"] != "ok":
                 raise KenningError(answer["error"]["message"])
             return answer["result"]
@@ -94,6 +118,20 @@ def stop(home: Home) -> bool:
                     os.kill(pid := recorded, ending)
             time.sleep(0.01)
     raise Unavailable(f"A process holds {home.server_lock} and would not end.")
+
+
+@contextmanager
+def paused(home: Home) -> Iterator[None]:
+    """The server is stopped, and none can start until the block ends."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(home.launch_lock).acquire(timeout=2 * _LAUNCH_SECONDS):
+            stop(home)
+            with FileLock(home.server_lock).acquire(timeout=1):
+                yield
+    except Timeout:
+        raise Unavailable("Something keeps starting the server. Stop that, and try again.") from None
 
 
 def _recorded_pid(home: Home) -> int | None:

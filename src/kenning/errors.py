@@ -33,5 +33,9 @@ class AlreadyExists(KenningError):
     """The name is taken."""
 
 
+class Conflict(KenningError):
+    """What is stored now stands in the way."""
+
+
 class Unavailable(KenningError):
     """The request was sound, but the disk, the server or a model cannot serve it now."""

@@ -25,6 +25,7 @@ class Home:
         self.launch_output = self.path / "launch.log"
         self.snapshots = self.path / "index"
         self.pending = self.path / "pending"
+        self.uploads = self.path / "uploads"
 
     def create(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -22,6 +22,7 @@ class Kind(IntEnum):
     TOOL = 2
     MEMORY = 3
     DOCUMENT = 4
+    SKILL = 5
 
 
 @dataclass(frozen=True)

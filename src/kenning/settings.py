@@ -1,6 +1,8 @@
 """Settings: defaults, overridden by one TOML file, overridden by the environment."""
 
+import json
 import os
+import re
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -14,6 +16,8 @@ SWITCH = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off
 @dataclass(frozen=True)
 class Settings:
     port: int = field(default=1937, metadata={"range": (0, 65535)})
+    auth: str = field(default="local", metadata={"choices": ("local", "keys", "trusted")})
+    identity: str = "default/default"
     recall: bool = True
     capture: bool = True
     recall_tokens: int = field(default=1600, metadata={"range": (64, 32000)})
@@ -27,10 +31,12 @@ class Settings:
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 TEMPLATE = """\
-# Kenning's settings. Remove a "#" to change one; all but the port apply at once.
+# Kenning's settings. Remove a "#" to change one; all but the first three apply at once.
 # An environment variable such as KENNING_RECALL_TOKENS overrides its line here.
 
 # port = 1937
+# auth = "local"          # or "keys" or "trusted", for several users
+# identity = "default/default"  # the account and user that this home's own key stands for
 # recall = true           # give the agent memories before each prompt
 # capture = true          # keep the agent's conversations
 # recall_tokens = 1600    # the most that one recall may add to a conversation
@@ -56,6 +62,15 @@ def load(path: Path) -> Settings:
     if settings.embedder == "endpoint" and not reachable:
         raise Invalid(f'{path}: embedder = "endpoint" needs an http(s) embedding_url and an embedding_model.')
     return settings
+
+
+def changed(text: str, values: dict[str, str]) -> str:
+    """The file's text with these settings in it, and all else as it was."""
+    for name, value in values.items():
+        line = f"{name} = {json.dumps(value)}"
+        text, found = re.subn(rf"(?im)^[ \t]*{name}[ \t]*=.*$", line, text)
+        text = text if found else f"{text.rstrip()}\n{line}\n".lstrip()
+    return text
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,57 +1,83 @@
 BEGIN TRANSACTION;
 CREATE TABLE about ( format INTEGER NOT NULL );
 INSERT INTO "about" VALUES(1);
+CREATE TABLE accounts ( name TEXT NOT NULL, created_at BIGINT NOT NULL, PRIMARY KEY (name) );
+INSERT INTO "accounts" VALUES('default',1799066142621);
+INSERT INTO "accounts" VALUES('acme',1799066142893);
 CREATE TABLE changes ( space_id INTEGER NOT NULL, version BIGINT NOT NULL, passage_id INTEGER NOT NULL, PRIMARY KEY (space_id, version, passage_id), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
-INSERT INTO "changes" VALUES(1,1,1);
-INSERT INTO "changes" VALUES(1,1,2);
-INSERT INTO "changes" VALUES(1,2,3);
-INSERT INTO "changes" VALUES(1,3,4);
-INSERT INTO "changes" VALUES(1,3,5);
-INSERT INTO "changes" VALUES(1,4,4);
+INSERT INTO "changes" VALUES(1,1,5);
+INSERT INTO "changes" VALUES(2,1,1);
+INSERT INTO "changes" VALUES(2,1,2);
+INSERT INTO "changes" VALUES(2,2,3);
+INSERT INTO "changes" VALUES(2,3,4);
+INSERT INTO "changes" VALUES(2,4,4);
+INSERT INTO "changes" VALUES(2,5,6);
 CREATE TABLE checkouts ( space_id INTEGER NOT NULL, root TEXT NOT NULL, born TEXT NOT NULL, origin TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, root), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
-INSERT INTO "checkouts" VALUES(1,'/src/api','','git.example/a/api',2);
 CREATE TABLE commits ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, number INTEGER NOT NULL, created_at BIGINT NOT NULL, UNIQUE (session_id, number), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id) );
-INSERT INTO "commits" VALUES(1,1,1,1,1799041686901);
-CREATE TABLE embedders ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, fingerprint BLOB NOT NULL, examples TEXT NOT NULL, calibration BLOB NOT NULL, chosen_at BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
-CREATE TABLE files ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, path TEXT NOT NULL, parent TEXT NOT NULL, is_dir BOOLEAN NOT NULL, scope INTEGER NOT NULL, standing BOOLEAN NOT NULL, size INTEGER NOT NULL, tags JSON NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, text TEXT NOT NULL, UNIQUE (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "files" VALUES(1,1,'~/memories/preferences/reply-briefly-17a0c629.md','~/memories/preferences',0,-1,1,14,'[]',1799041686907,1799041686907,'Reply briefly.');
-INSERT INTO "files" VALUES(2,1,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799041686908,1799041686908,'');
+INSERT INTO "commits" VALUES(1,2,1,1,1799066142778);
+CREATE TABLE embedders ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, fingerprint BLOB NOT NULL, examples TEXT NOT NULL, calibration BLOB NOT NULL, chosen_at BIGINT NOT NULL );
+CREATE TABLE files ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, path TEXT NOT NULL, parent TEXT NOT NULL, is_dir BOOLEAN NOT NULL, scope INTEGER NOT NULL, standing BOOLEAN NOT NULL, size INTEGER NOT NULL, tags JSON NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, origin TEXT, digest BLOB, summary TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) );
+INSERT INTO "files" VALUES(1,2,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799066142784,1799066142784,NULL,NULL,'','');
+INSERT INTO "files" VALUES(2,2,'~/memories/preferences/reply-briefly-4f544e33.md','~/memories/preferences',0,-1,1,14,'[]',1799066142785,1799066142785,NULL,NULL,'Reply briefly.','Reply briefly.');
+INSERT INTO "files" VALUES(3,1,'resources/guide.md','resources',0,-1,0,37,'["team=core"]',1799066142797,1799066142797,NULL,NULL,'Lantern ships on Fridays.','# Deploys
+
+Lantern ships on Fridays.
+');
+INSERT INTO "files" VALUES(4,2,'~/skills/release','~/skills',1,-1,0,0,'[]',1799066142890,1799066142890,NULL,NULL,'','');
+INSERT INTO "files" VALUES(5,2,'~/skills/release/SKILL.md','~/skills/release',0,-1,0,57,'[]',1799066142890,1799066142890,NULL,NULL,'Tag it.','---
+name: "release"
+description: "Ship it."
+---
+
+Tag it.
+');
 CREATE TABLE gaps ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session TEXT NOT NULL, reason TEXT NOT NULL, time BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
+CREATE TABLE jobs ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL, input JSON NOT NULL, progress JSON NOT NULL, result JSON NOT NULL, error TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE messages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, commit_id INTEGER, scope INTEGER NOT NULL, identity BLOB, role TEXT NOT NULL, time BIGINT NOT NULL, tokens INTEGER NOT NULL, text TEXT NOT NULL, tools JSON NOT NULL, attachments JSON NOT NULL, UNIQUE (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(commit_id) REFERENCES commits (id) );
-INSERT INTO "messages" VALUES(1,1,1,1,1,X'0D2F1CD50474875F5C8EB7A1B0C7B044','user',1770724800000,6,'Staging listens on 7443.','[]','[]');
-INSERT INTO "messages" VALUES(2,1,1,1,1,X'B22DEBC8C6BE82A6F10CF9F96F0680E8','assistant',1770724800000,2,'Noted.','[]','[]');
-INSERT INTO "messages" VALUES(4,1,2,NULL,2,X'36280F864623057B5F6EE4EE6DA9FCBF','tool',1799041686914,2,'','[{"id": "call-1", "name": "read", "input": {"file_path": "a.py"}, "output": "x = 1", "status": "completed"}]','[]');
-CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
-INSERT INTO "passages" VALUES(1,1,1,0,1,1,NULL,0,1770724800000,'Staging listens on 7443.');
-INSERT INTO "passages" VALUES(2,1,1,1,1,2,NULL,0,1770724800000,'Noted.');
-INSERT INTO "passages" VALUES(3,1,-1,3,NULL,NULL,1,0,1799041686908,'Reply briefly.');
-INSERT INTO "passages" VALUES(5,1,2,2,2,4,NULL,0,1799041686914,'read a.py → completed');
+INSERT INTO "messages" VALUES(1,2,1,1,1,X'0ECC1B53FAC48AB1040D762D95863DB3','user',1770724800000,6,'Staging listens on 7443.','[]','[]');
+INSERT INTO "messages" VALUES(2,2,1,1,1,X'B03651DDDE22866B52E86FF5BFA34271','assistant',1770724800000,2,'Noted.','[]','[]');
+CREATE TABLE originals ( file_id INTEGER NOT NULL, space_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (file_id), FOREIGN KEY(file_id) REFERENCES files (id), FOREIGN KEY(space_id) REFERENCES spaces (id) );
+CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, label TEXT, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
+INSERT INTO "passages" VALUES(1,2,1,0,1,1,NULL,0,1770724800000,NULL,'Staging listens on 7443.');
+INSERT INTO "passages" VALUES(2,2,1,1,1,2,NULL,0,1770724800000,NULL,'Noted.');
+INSERT INTO "passages" VALUES(3,2,-1,3,NULL,NULL,2,0,1799066142786,NULL,'Reply briefly.');
+INSERT INTO "passages" VALUES(5,1,-1,4,NULL,NULL,3,0,1799066142798,'guide.md › Deploys','# Deploys
+
+Lantern ships on Fridays.');
+INSERT INTO "passages" VALUES(6,2,-1,5,NULL,NULL,5,0,1799066142891,'release/SKILL.md','---
+name: "release"
+description: "Ship it."
+---
+
+Tag it.');
 CREATE TABLE peers ( space_id INTEGER NOT NULL, peer TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, peer), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
-INSERT INTO "peers" VALUES(1,'git.example-a-api',2);
-INSERT INTO "peers" VALUES(1,'shop',1);
+INSERT INTO "peers" VALUES(2,'shop',1);
 CREATE TABLE projects ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, peer TEXT NOT NULL, mode TEXT NOT NULL, pauses JSON NOT NULL, choices JSON NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "projects" VALUES(1,1,'shop','shop','on','[]','{}');
-INSERT INTO "projects" VALUES(2,1,'api','git.example-a-api','on','[]','{}');
+INSERT INTO "projects" VALUES(1,2,'shop','shop','on','[]','{}');
 CREATE TABLE sessions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, parent TEXT, scope INTEGER NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, total_count INTEGER NOT NULL, live_count INTEGER NOT NULL, live_tokens BIGINT NOT NULL, keep_recent INTEGER NOT NULL, UNIQUE (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "sessions" VALUES(1,1,'s',NULL,1,1799041686892,1799041686902,2,0,0,0);
-INSERT INTO "sessions" VALUES(2,1,'dsh-t',NULL,2,1799041686914,1799041686918,2,1,2,0);
-CREATE TABLE spaces ( id INTEGER NOT NULL, account TEXT NOT NULL, owner TEXT NOT NULL, secret BLOB NOT NULL, epoch TEXT NOT NULL, version BIGINT NOT NULL, PRIMARY KEY (id), UNIQUE (account, owner) );
-INSERT INTO "spaces" VALUES(1,'default','default',X'80178644D1074EB759A7376590395B36BF4ADF5FA97FD88A0AE87CA53DD37CDF','ef9e52c29aa333f0a42644fca65103f7',4);
+INSERT INTO "sessions" VALUES(1,2,'s',NULL,1,1799066142768,1799066142779,2,0,0,0);
+CREATE TABLE spaces ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account TEXT NOT NULL, owner TEXT NOT NULL, secret BLOB NOT NULL, epoch TEXT NOT NULL, version BIGINT NOT NULL, UNIQUE (account, owner) );
+INSERT INTO "spaces" VALUES(1,'default','',X'9D8296FA71D91216C084D5CE2E69CBCB7617E8EB366D76F6D9BD871CB38C6AAB','f1fdb768cedfd962306009fd1eaeee8d',1);
+INSERT INTO "spaces" VALUES(2,'default','default',X'4E3332E164444F26DB020B548D30AD93EE0AD490B84EB10814C11877DB080EBD','636deff76874d48ac6efd85dd71ddb65',5);
 CREATE TABLE tombstones ( space_id INTEGER NOT NULL, identity BLOB NOT NULL, PRIMARY KEY (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
-INSERT INTO "tombstones" VALUES(1,X'C2FB55264C3D2D9AFD6E85AE398C5CC7');
+INSERT INTO "tombstones" VALUES(2,X'F7097E7FDC436AD3E0027D6DD4F94431');
+CREATE TABLE users ( account TEXT NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL, key_hash BLOB, PRIMARY KEY (account, name), UNIQUE (key_hash) );
+INSERT INTO "users" VALUES('acme','ada','admin',X'D3DF4F2ECBA70679DB256984732A690BA64D48F394711CAF4302AA34D4C4D463');
 CREATE TABLE vectors ( passage_id INTEGER NOT NULL, space_id INTEGER NOT NULL, embedder_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (passage_id), FOREIGN KEY(passage_id) REFERENCES passages (id), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(embedder_id) REFERENCES embedders (id) );
 CREATE INDEX files_standing ON files (space_id, standing, scope);
 CREATE INDEX files_by_parent ON files (space_id, parent, path);
+CREATE INDEX jobs_by_status ON jobs (space_id, status);
 CREATE INDEX messages_by_session ON messages (session_id, commit_id, space_id, id);
 CREATE INDEX messages_by_commit ON messages (commit_id, space_id, session_id);
 CREATE INDEX passages_in_order ON passages (session_id, time, id);
-CREATE INDEX passages_by_file ON passages (file_id);
 CREATE INDEX passages_by_message ON passages (message_id);
+CREATE INDEX passages_by_file ON passages (file_id);
 DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('spaces',2);
 INSERT INTO "sqlite_sequence" VALUES('sessions',2);
-INSERT INTO "sqlite_sequence" VALUES('projects',2);
-INSERT INTO "sqlite_sequence" VALUES('messages',4);
-INSERT INTO "sqlite_sequence" VALUES('passages',5);
+INSERT INTO "sqlite_sequence" VALUES('projects',1);
+INSERT INTO "sqlite_sequence" VALUES('messages',3);
+INSERT INTO "sqlite_sequence" VALUES('passages',6);
 INSERT INTO "sqlite_sequence" VALUES('commits',1);
-INSERT INTO "sqlite_sequence" VALUES('files',2);
+INSERT INTO "sqlite_sequence" VALUES('files',5);
 COMMIT;

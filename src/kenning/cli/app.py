@@ -1,25 +1,19 @@
 """The commands and their options. Each imports what it needs when it runs, so that the everyday ones start quickly."""
 
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
 from kenning import __version__, client
-from kenning.cli import report
+from kenning.cli import admin, data, library, report
+from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, say, show
-from kenning.errors import Invalid
 from kenning.home import Home
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-_host = click.argument("host", required=False, type=click.Choice(["dsh"], case_sensitive=False))
+_host = click.argument("host", required=False, type=click.Choice(["dsh", "openviking"], case_sensitive=False))
 _profiles = click.option("--profile", "profiles", multiple=True, help="Only this DSH profile. May be repeated.")
-
-
-def _text(words: tuple[str, ...]) -> str:
-    try:
-        return sys.stdin.buffer.read().decode("utf-8-sig") if words == ("-",) else " ".join(words).encode().decode()
-    except UnicodeError:
-        raise Invalid("The text is not UTF-8. Convert it, and try again.") from None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -33,29 +27,30 @@ def app() -> None:
 @_profiles
 @click.option("--stop-log-upload/--keep-log-upload", default=None, help="Answer the question about DSH's session log.")
 @click.option("--replace-openviking/--keep-openviking", default=None, help="Answer the one about OpenViking's plugin.")
-def setup(
-    host: str | None, profiles: tuple[str, ...], stop_log_upload: bool | None, replace_openviking: bool | None
-) -> None:
+@click.option("--workspace", type=click.Path(path_type=Path), help="OpenViking's data, if not where its ov.conf says.")
+def setup(**asked: Any) -> None:
     """Connect an agent to memory, and check that it works.
 
     With no agent named, it connects all that it finds. Run it again after an upgrade. It backs up each file that it
     changes, and asks nothing without a terminal.
-    """
-    from kenning.cli.setup import set_up
 
-    sys.exit(0 if set_up(Home(), host is not None, list(profiles), stop_log_upload, replace_openviking) else 1)
+    `setup openviking` copies OpenViking's data, and points its clients at Kenning.
+    """
+    from kenning.cli.setup import Asked, set_up
+
+    sys.exit(0 if set_up(Home(), Asked(**asked)) else 1)
 
 
 @app.command()
 @click.argument("text", nargs=-1, required=True)
 @click.option("--general", is_flag=True, help="A personal preference, which every project sees.")
-@_json
+@json_option
 def remember(text: tuple[str, ...], general: bool, as_json: bool) -> None:
     """Keep a note for the project in this folder.
 
     A TEXT of - is read from standard input.
     """
-    asked = {"text": _text(text), "general": general}
+    asked = {"text": text_of(text), "general": general}
     kept = client.connect(Home()).call("remember", folder=here(), **asked)
     show(kept, as_json, report.remembered(kept))
 
@@ -65,13 +60,13 @@ def remember(text: tuple[str, ...], general: bool, as_json: bool) -> None:
 @click.option("--all", "everywhere", is_flag=True, help="Search every project.")
 @click.option("--tokens", type=click.IntRange(64, 32000), help="The budget, if not the setting's.")
 @click.option("--explain", is_flag=True, help="Show why each hit ranked as it did, or was dropped.")
-@_json
+@json_option
 def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain: bool, as_json: bool) -> None:
     """Search this project's memory and the general memory.
 
     A QUERY of - is read from standard input.
     """
-    asked = {"query": _text(query), "all_projects": everywhere, "max_tokens": tokens, "explain": explain}
+    asked = {"query": text_of(query), "all_projects": everywhere, "max_tokens": tokens, "explain": explain}
     found = client.connect(Home()).call("recall", folder=here(), **asked)
     show(found, as_json, report.recalled(found))
 
@@ -80,7 +75,7 @@ def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain
 @click.argument("uri")
 @click.option("--recursive", "-r", is_flag=True, help="Needed for a whole session or directory.")
 @click.option("--every-project", is_flag=True, help="Needed too for all sessions, or all projects' notes.")
-@_json
+@json_option
 def forget(uri: str, recursive: bool, every_project: bool, as_json: bool) -> None:
     """Delete what an address names, for good.
 
@@ -92,7 +87,7 @@ def forget(uri: str, recursive: bool, every_project: bool, as_json: bool) -> Non
 
 @app.command()
 @click.argument("mode", required=False, type=click.Choice(["on", "read-only", "off"], case_sensitive=False))
-@_json
+@json_option
 def project(mode: str | None, as_json: bool) -> None:
     """Show or switch memory for this folder's project.
 
@@ -105,7 +100,7 @@ def project(mode: str | None, as_json: bool) -> None:
 
 
 @app.command()
-@_json
+@json_option
 def status(as_json: bool) -> None:
     """Show what is stored and how search is running."""
     server = client.connect(Home())
@@ -114,7 +109,7 @@ def status(as_json: bool) -> None:
 
 
 @app.command()
-@_json
+@json_option
 def doctor(as_json: bool) -> None:
     """Check everything, and name a fix for each problem.
 
@@ -129,15 +124,16 @@ def doctor(as_json: bool) -> None:
 
 @app.command()
 @click.option("--port", type=click.IntRange(0, 65535), help="Insist on this port.")
-@click.option("--auth", type=click.Choice(["local", "none"]), default="local", help="With none, no key is asked for.")
-def serve(port: int | None, auth: str) -> None:
+@click.option("--auth", type=click.Choice(["local", "none", "keys", "trusted"]), help="If not the setting's.")
+def serve(port: int | None, auth: str | None) -> None:
     """Run the server in the foreground.
 
-    Rarely needed: clients start it on demand.
+    Rarely needed: clients start it on demand. With --auth none, no key is asked for. keys and trusted read
+    KENNING_ROOT_KEY.
     """
     from kenning.server import run
 
-    run.serve(Home(), port, auth == "none", lambda url: say(f"Kenning is listening on {url}"))
+    run.serve(Home(), port, auth, lambda url: say(f"Kenning is listening on {url}"))
 
 
 @app.command()
@@ -167,4 +163,8 @@ def uninstall(host: str | None, profiles: tuple[str, ...]) -> None:
     """Disconnect an agent. What is stored is kept."""
     from kenning.cli.setup import take_down
 
-    sys.exit(0 if take_down(Home(), list(profiles)) else 1)
+    sys.exit(0 if take_down(Home(), host, list(profiles)) else 1)
+
+
+for command in (library.add, library.skills, library.mcp, data.backup, data.restore, data.export, admin.admin):
+    app.add_command(command)

@@ -63,16 +63,23 @@ def gap(one: Answer) -> str:
     return f"Some turns of {one['session']} were not kept: the server was down, and {one['reason']}."
 
 
+def job(one: Answer) -> str:
+    progress = " of ".join(f"{one['progress'][name]:,}" for name in ("done", "total") if name in one["progress"])
+    return f"{one['kind']} {one['subject']}: {one['error'] or progress or 'waiting'}"
+
+
 def status(found: Answer) -> str:
     stored = (
         counted(found["sessions"], "session"),
         counted(found["memories"], "note"),
+        *([counted(found["files"], "file")] if found["files"] else []),
         counted(found["passages"], "passage"),
     )
     paused = [f"{one['name']} is {one['mode']}" for one in found["projects"] if one["mode"] != "on"]
     lines = [
         ("Server", f"{found['url']}, version {found['version']}"),
         ("Home", found["home"]),
+        ("User", found["user"] != "default/default" and found["user"]),
         ("Project", f"{found['project']['name']}, memory {found['project']['mode']}"),
         ("Stored", f"{', '.join(stored)}, in {counted(len(found['projects']), 'project')}"),
         ("Search", search(found)),
@@ -81,6 +88,7 @@ def status(found: Answer) -> str:
             "; ".join(paused + [f"{name} is off in the settings" for name in ("recall", "capture") if not found[name]]),
         ),
         ("Waiting", found["backlog"] and "some turns are still to be read from an agent's log"),
+        *(("Failed" if one["error"] else "Working", job(one)) for one in found["jobs"]),
         ("Warning", found["settings_problem"] and f"{found['settings_problem']} The last good settings apply."),
         *(("Warning", gap(one)) for one in found["gaps"]),
     ]

@@ -2,15 +2,18 @@
 
 import secrets
 import time
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from rich.progress import BarColumn, Progress, TextColumn
 
 from kenning import client, settings
-from kenning.cli import report
+from kenning.cli import openviking, report
 from kenning.cli.terminal import agrees, say
 from kenning.errors import KenningError, Unavailable
 from kenning.home import Home, write_private
+from kenning.hosts import openviking as its_files
 from kenning.hosts.dsh import install, upload
 from kenning.hosts.dsh.install import Dsh, Profile
 
@@ -25,28 +28,50 @@ _UPLOAD = (
 _STAGES = {"downloading": "Downloading the embedding model", "building": "Building it", "calibrating": "Calibrating it"}
 
 
-def set_up(home: Home, host_named: bool, names: list[str], stop_upload: bool | None, replace: bool | None) -> bool:
+@dataclass(frozen=True)
+class Asked:
+    """A flag that is None was not given."""
+
+    host: str | None
+    profiles: tuple[str, ...]
+    stop_log_upload: bool | None
+    replace_openviking: bool | None
+    workspace: Path | None
+
+
+def set_up(home: Home, asked: Asked) -> bool:
     """Return whether everything that was asked for works."""
     home.create()
     settings.load(home.settings)
     if not home.settings.exists():
         write_private(home.settings, settings.TEMPLATE.encode())
-    dsh = Dsh.locate()
-    standard = install.STANDARD_PROFILES if dsh.program else ()
-    wanted = [Profile(dsh, name) for name in dict.fromkeys(names or [*standard, *(one.name for one in dsh.profiles())])]
-    if not wanted and host_named:
-        raise Unavailable(_NO_DSH.format(dsh.home))
     if client.stop(home):  # It may be an older release's.
         say("Stopped the running server, to start this release's.")
     client.connect(home).close()  # It fetches the embedding model meanwhile.
-    connected = [profile for profile in wanted if _connect(home, profile, replace)]
-    if not wanted:
-        say(_NO_DSH.format(dsh.home))
-    _offer_to_stop_upload(dsh, connected, stop_upload)
+    complete = True
+    if asked.host == "openviking":
+        openviking.move_in(home, asked.workspace)
+    else:
+        complete = _set_up_dsh(home, asked)
     server = client.connect(home)
     say(f"Search uses {report.search(_await_embedder(server))}.")
     _try_it(server)
     say(f"Your memory is kept in {home.path}.")
+    if asked.host is None and its_files.server_file().exists():
+        say("OpenViking is here too. `kenning setup openviking` copies its data, and points its clients at Kenning.")
+    return complete
+
+
+def _set_up_dsh(home: Home, asked: Asked) -> bool:
+    dsh = Dsh.locate()
+    standard = install.STANDARD_PROFILES if dsh.program else ()
+    names = asked.profiles or [*standard, *(one.name for one in dsh.profiles())]
+    if not (wanted := [Profile(dsh, name) for name in dict.fromkeys(names)]):
+        if asked.host:
+            raise Unavailable(_NO_DSH.format(dsh.home))
+        say(_NO_DSH.format(dsh.home))
+    connected = [profile for profile in wanted if _connect(home, profile, asked.replace_openviking)]
+    _offer_to_stop_upload(dsh, connected, asked.stop_log_upload)
     if connected:
         say("Start DSH, or restart it: it will remember from now on.")
     return len(connected) == len(wanted)
@@ -114,7 +139,15 @@ def _try_it(server: client.Client) -> None:
     say(f"\n  Stored:   {sentence}\n  Asked:    {question}\n  Recalled: {word}, and then forgot it.\n")
 
 
-def take_down(home: Home, names: list[str]) -> bool:
+def take_down(home: Home, host: str | None, names: list[str]) -> bool:
+    if host in (None, "openviking") and not names and not openviking.move_out(home) and host:
+        say("OpenViking's clients were not pointed at Kenning.")
+    complete = host == "openviking" or _take_down_dsh(home, names)
+    say(f"Your memory is kept in {home.path}. To erase it, close DSH, run `kenning stop` and delete that folder.")
+    return complete
+
+
+def _take_down_dsh(home: Home, names: list[str]) -> bool:
     dsh, complete, removed = Dsh.locate(), True, 0
     for profile in dsh.profiles():
         try:
@@ -129,5 +162,4 @@ def take_down(home: Home, names: list[str]) -> bool:
     if not any(profile.copy.exists() for profile in dsh.profiles()):
         install.remove(dsh.master_copy)
         client.stop(home)
-    say(f"Your memory is kept in {home.path}. To erase it, close DSH, run `kenning stop` and delete that folder.")
     return complete

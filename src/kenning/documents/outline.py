@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kenning.documents import code, markdown, prose
-from kenning.text.redact import _PRIVATE_KEY, MARK, redact
+from kenning.text.redact import MARK, PRIVATE_KEY, redact
 from kenning.text.split import split
 
 MAX_HEADING = 120
@@ -44,7 +44,7 @@ def suffix(name: str) -> str:
 
 def _redacted(text: str) -> str:
     """A private key leaves its line and page breaks behind, so that later numbers stay true."""
-    return redact(_PRIVATE_KEY.sub(lambda key: MARK + re.sub(r"[^\n\f]+", "", key[0]), text))
+    return redact(PRIVATE_KEY.sub(lambda key: MARK + re.sub(r"[^\n\f]+", "", key[0]), text))
 
 
 def _parts(kind: str, text: str) -> Iterator[tuple[str, str]]:

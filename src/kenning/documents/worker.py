@@ -2,6 +2,7 @@
 
 import pickle
 import subprocess
+import tempfile
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, suppress
@@ -9,9 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kenning.documents import formats
 from kenning.documents.limits import READ_SECONDS
+from kenning.documents.outline import HTML, suffix
 from kenning.documents.records import Document, Job, Listed, Skipped, Unchanged
-from kenning.errors import KenningError, Unavailable
+from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.home import PYTHON
 
 
@@ -37,6 +40,18 @@ def contents(
             yield Skipped(job.after, f"reading it crashed, or took more than {job.seconds} seconds")
         if not ahead:
             return
+
+
+def read(name: str, data: bytes) -> Document:
+    """Like `formats.read`, but a file that needs a parser is read in a child."""
+    if suffix(name) not in (".pdf", ".docx", *HTML):
+        return formats.read(name, data)
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "file")).write_bytes(data)
+        *_, found = contents(file, name, {})
+    if isinstance(found, Document):
+        return found
+    raise Invalid(getattr(found, "reason", "it is empty"))
 
 
 def _listing(answers: Iterator[Any], name: str) -> list[str]:

@@ -6,6 +6,7 @@ from kenning.errors import Denied, InvalidAddress, NotFound
 
 SCHEME = "viking://"
 MAX_LENGTH, MAX_DEPTH = 2000, 64
+HOME = ("memories", "peers", "resources", "sessions", "skills")
 ROOTS = ("agent", "resources", "system", "user")
 _PASSAGES = re.compile(r"~/p/([0-9]{1,15})(?:-([0-9]{1,15}))?")
 
@@ -24,8 +25,10 @@ def parse(address: str, owner: str) -> str:
     if names and names[0] not in ("~", *ROOTS):
         raise InvalidAddress(f"{address} is in no known place. Addresses begin with ~, {', '.join(ROOTS)}.")
     if names[:1] == ["user"] and len(names) > 1:
-        if names[1] != owner:
+        if names[1] != owner and names[1] in HOME:
             raise missing(address)
+        if names[1] != owner:
+            raise Denied(f"{address} is another user's. Yours is {SCHEME}~.")
         names[:2] = ["~"]
     return "/".join(names)
 
@@ -47,6 +50,20 @@ def span(path: str) -> tuple[int, int] | None:
 
 def parent(path: str) -> str:
     return path.rpartition("/")[0]
+
+
+def name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def is_within(path: str, directory: str) -> bool:
+    """Whether it is that directory, or below it."""
+    return not directory or f"{path}/".startswith(f"{directory}/")
+
+
+def join(directory: str, relative: str) -> str:
+    """Checked like any address, since the relative path may come from an archive."""
+    return parse(f"{SCHEME}{directory}/{relative}", "")
 
 
 def missing(path: str) -> NotFound:

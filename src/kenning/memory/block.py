@@ -13,14 +13,15 @@ from kenning.store.space import Record
 from kenning.text.speech import PREAMBLE
 from kenning.text.tokens import clip, count_quarters
 
-COLUMNS = "id scope kind part time text file_id"
+COLUMNS = "id scope kind part time text file_id label"
 _OPEN, _CLOSE = f"<memory>\n{PREAMBLE}", "</memory>"
 _LABELS: dict[int, str] = {
     Kind.USER: "user: ",
     Kind.ASSISTANT: "assistant: ",
     Kind.TOOL: "tool: ",
     Kind.MEMORY: "note: ",
-    Kind.DOCUMENT: "file: ",
+    Kind.DOCUMENT: "file {}:\n",
+    Kind.SKILL: "skill {}:\n",
 }
 _QUARTER_HOUR = 900_000
 _TAG = re.compile(r"<(?=\s{0,3}/?\s{0,3}memory(?![^\W_]))", re.IGNORECASE)
@@ -37,13 +38,19 @@ class Piece(NamedTuple):
     time: int
     text: str
     file_id: int | None = None
+    label: str | None = None
     share: float = 0.0
 
     @classmethod
     def of(cls, row: Record, previous_id: int = 0, share: float = 0.0) -> "Piece":
         """From a row that was read with `COLUMNS`, or with more columns after them."""
-        id, scope, kind, part, time, text, file_id, *_ = row
-        return cls(id, previous_id, scope, kind, part, time, text, file_id, share)
+        id, scope, kind, part, time, text, file_id, label, *_ = row
+        return cls(id, previous_id, scope, kind, part, time, text, file_id, label, share)
+
+    @property
+    def speaker(self) -> str:
+        """Who said it, or which file and heading it is from."""
+        return _LABELS[self.kind].format(self.label) if self.label else _LABELS[self.kind]
 
 
 @dataclass
@@ -57,9 +64,9 @@ class Entry:
     def __post_init__(self) -> None:
         self.header = _header(self.pieces[0].time, self.address, self.project)
         first, *rest = self.pieces
-        said = [_LABELS[first.kind], "…" if first.part else "", first.text]
+        said = [first.speaker, "…" if first.part else "", first.text]
         for piece in rest:
-            said += [piece.text] if piece.part else ["\n", _LABELS[piece.kind], piece.text]
+            said += [piece.text] if piece.part else ["\n", piece.speaker, piece.text]
         self.body = escape("".join(said).rstrip())
 
     @property
@@ -112,7 +119,7 @@ def pack(pieces: Sequence[Piece], budget: int, projects: Mapping[int, str]) -> l
         beside = [p.id for p in (chosen.get(piece.previous_id), followers.get(piece.id)) if p and _joins(p, piece)]
         # A piece alone needs a header. One that joins two entries saves one.
         overhead = (1 - len(beside)) * headers[piece.scope] + run_end * bool(beside and in_runs.isdisjoint(beside))
-        overhead += len(_LABELS[piece.kind]) + 1 + bool(piece.part)
+        overhead += count_quarters(escape(piece.speaker)) + 1 + bool(piece.part)
         cost = overhead + count_quarters(escape(f"\n{piece.text}")) - 1
         if cost > room and not chosen and (short := clip(escape(piece.text), (room - overhead) // 4)):
             return [piece._replace(text=short)]

@@ -42,7 +42,8 @@ class Slip(BaseModel):
 
 
 class Capture:
-    def __init__(self, space: Space, pending: Path, settings: Callable[[], Settings]) -> None:
+    def __init__(self, space: Space, pending: Path | None, settings: Callable[[], Settings]) -> None:
+        """Only the home's own user has a folder of slips."""
         self._space, self._pending, self._settings = space, pending, settings
         self.secrets = sessions.Secrets()
         self._sweeping = threading.Lock()
@@ -72,7 +73,9 @@ class Capture:
             )
 
     def backlog(self) -> list[Path]:
-        names = os.listdir(self._pending) if self._pending.is_dir() else []  # noqa: PTH208  (before every recall)
+        if not (self._pending and self._pending.is_dir()):
+            return []
+        names = os.listdir(self._pending)  # noqa: PTH208  (before every recall)
         return [self._pending / name for name in sorted(names) if name.endswith(".json")]
 
     def catch_up(self, seconds: float | None) -> None:

@@ -10,6 +10,7 @@ from kenning.memory.block import Piece
 from kenning.records import Kind
 from kenning.search.arrays import Array
 from kenning.search.rank import Ranking
+from kenning.text.tokens import count_tokens
 
 GATE = 0.5
 """A prompt that is less likely than this to need anything gets nothing."""
@@ -45,6 +46,11 @@ def shortlist(ranking: Ranking, budget: int) -> Array:
     order = np.argsort(-ranking.shares / cost**_COST_POWER, kind="stable")
     order = order[worthwhile(ranking)[order]]
     return order[: 5 + int(cost[order].cumsum().searchsorted(1.5 * budget))]
+
+
+def by_value(pieces: Sequence[Piece]) -> list[Piece]:
+    """The order of `shortlist`, for pieces from several rankings."""
+    return sorted(pieces, key=lambda piece: -piece.share / (count_tokens(piece.text) + _OVERHEAD) ** _COST_POWER)
 
 
 def distinct(pieces: Sequence[Piece]) -> list[Piece]:

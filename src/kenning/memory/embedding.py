@@ -6,18 +6,21 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from kenning.embed import loader
 from kenning.errors import KenningError, Unavailable
-from kenning.memory.indexer import Chosen, Indexer
+from kenning.memory.indexer import Chosen, Indexer, searched
+from kenning.memory.priority import Priority
 from kenning.records import now
 from kenning.search import prompts
 from kenning.search.arrays import Array
 from kenning.search.query import Meaning
 from kenning.settings import Settings
 from kenning.store.schema import embedders, passages, vectors
+from kenning.store.space import Space
 
 _BATCH = 128
 _FEW, _FEW_SECONDS, _GATHER_SECONDS = 32, 0.1, 0.25
@@ -47,10 +50,14 @@ class _Active:
 
 
 class Embedding:
-    def __init__(self, indexer: Indexer, settings: Callable[[], Settings]) -> None:
+    def __init__(self, space: Space, priority: Priority, settings: Callable[[], Settings]) -> None:
+        """Any space will do: it is for the embedders' rows, which are the server's."""
         self.state = State("loading")
         self.embedded = 0
-        self._indexer, self._settings = indexer, settings
+        self._space, self._priority, self._settings = space, priority, settings
+        self._watched: list[Indexer] = []
+        self._queue: dict[Indexer, None] = {}
+        """Those that may have passages without vectors. They take turns, a batch each."""
         self._active: _Active | None = None
         self._tried: loader.Choice | None = None
         self._retry_at, self._retry_gap = 0.0, _FIRST_RETRY
@@ -59,7 +66,18 @@ class Embedding:
         self._written = self._in_hand = self._waiting = 0
         self._pair = ThreadPoolExecutor(2, "embedding")
         self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
-        indexer.space.listeners.append(self._on_write)
+
+    def watch(self, indexer: Indexer) -> None:
+        indexer.space.listeners.append(partial(self._on_write, indexer))
+        with self._changed:
+            self._watched.append(indexer)
+            self._queue[indexer] = None
+            self._poke()
+
+    def unwatch(self, indexer: Indexer) -> None:
+        with self._changed:
+            self._watched.remove(indexer)
+            self._queue.pop(indexer, None)
 
     def start(self) -> None:
         self._thread.start()
@@ -130,10 +148,11 @@ class Embedding:
             settings.embedder, settings.embedding_url, settings.embedding_model, settings.embedding_key
         )
 
-    def _on_write(self, count: int) -> None:
+    def _on_write(self, indexer: Indexer, count: int) -> None:
         if threading.current_thread() is not self._thread:
             with self._changed:
                 self._written += count
+                self._queue[indexer] = None
                 if self._written == count or self._written > _BATCH:
                     self._changed.notify_all()
 
@@ -169,7 +188,8 @@ class Embedding:
                 self._busy, self._in_hand = False, 0
                 self._changed.notify_all()
             if not self._sleep(_QUIET_SECONDS):
-                self._indexer.save()
+                for indexer in list(self._watched):
+                    indexer.save()
                 self._sleep(max(self._retry_at - time.monotonic(), 0) if self.state.stage == "failed" else None)
 
     def _sleep(self, seconds: float | None) -> bool:
@@ -181,15 +201,29 @@ class Embedding:
             choice = self._choice()
             if choice != self._tried or (self.state.stage == "failed" and time.monotonic() >= self._retry_at):
                 self._activate(choice)
-            with self._indexer.space.read() as rows:
-                self._indexer.catch_up(rows, patient=True)
-                with self._indexer.current(rows) as index:
-                    ids = index["id"][index.unembedded()[-_BATCH:]].tolist()
-                active = self._active
-                if not (active and ids):
+            with self._changed:
+                if (indexer := next(iter(self._queue), None)) is None:
                     return
-                batch = rows.all(passages, "id text", "-id", id=ids)
-            self._store(active, [row.id for row in batch], self._embed(active.embedder, [row.text for row in batch]))
+                del self._queue[indexer]
+            try:
+                self._take_turn(indexer)
+            except Exception:
+                if indexer in self._watched:  # Otherwise its user was deleted meanwhile.
+                    raise
+
+    def _take_turn(self, indexer: Indexer) -> None:
+        with indexer.space.read() as rows:
+            indexer.catch_up(rows, patient=True)
+            with indexer.current(rows) as index:
+                ids = index["id"][index.unembedded()[-_BATCH:]].tolist()
+            active = self._active
+            if not (active and ids):
+                return
+            batch = rows.all(passages, "id label text", "-id", id=ids)
+        found = self._embed(active.embedder, [searched(row.label, row.text) for row in batch])
+        self._store(indexer.space, active, [row.id for row in batch], found)
+        with self._changed:
+            self._queue[indexer] = None
 
     def _activate(self, choice: loader.Choice) -> None:
         self._active, self._tried = None, choice
@@ -199,13 +233,16 @@ class Embedding:
         self._report("loading")
         embedder = loader.load(choice, self._report)
         chosen = self._recognise(embedder)
-        self._indexer.use(chosen)
+        for indexer in list(self._watched):
+            indexer.use(chosen)
+        with self._changed:
+            self._queue |= dict.fromkeys(self._watched)
         self._active = _Active(embedder, chosen)
         self._report("ready", detail=embedder.name)
 
     def _recognise(self, embedder: loader.Embedder) -> Chosen:
         """Find the embedder's row by its name and its fingerprint, or calibrate it as a new one."""
-        space, fingerprint = self._indexer.space, embedder.embed_passages([_FINGERPRINT])[0]
+        space, fingerprint = self._space, embedder.embed_passages([_FINGERPRINT])[0]
         with space.read() as rows:
             everyone = rows.all(embedders, order="-chosen_at")
         known = next((r for r in everyone if r.name == embedder.name and _alike(r.fingerprint, fingerprint)), None)
@@ -235,11 +272,11 @@ class Embedding:
         if self._waiting and len(starts) > 1:
             parts = list(self._pair.map(batch, starts))
         else:
-            parts = list(map(batch, self._indexer.priority.yielding(starts)))
+            parts = list(map(batch, self._priority.yielding(starts)))
         return np.concatenate(parts) if parts else np.zeros((0, 0))
 
-    def _store(self, active: _Active, ids: list[int], found: Array) -> None:
-        with self._indexer.space.write() as rows:
+    def _store(self, space: Space, active: _Active, ids: list[int], found: Array) -> None:
+        with space.write() as rows:
             kept = set(rows.column(passages, "id", id=ids))  # Some may have been forgotten meanwhile.
             new = [
                 {

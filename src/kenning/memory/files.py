@@ -1,41 +1,27 @@
-"""Text files in the tree. A memory is one of them."""
+"""Storing files in the tree. A memory is one of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
-from kenning.errors import AlreadyExists, Invalid, TooLarge
-from kenning.memory import addresses, projects
+from kenning.documents import formats, outline, worker
+from kenning.documents.outline import Section
+from kenning.errors import AlreadyExists, Conflict, Invalid, TooLarge
+from kenning.memory import addresses, places, projects
 from kenning.memory.addresses import SCHEME
-from kenning.memory.projects import Mode, Place
+from kenning.memory.projects import Place
 from kenning.memory.sessions import MAX_TEXT
-from kenning.records import GENERAL, Kind, now
-from kenning.store.schema import files, passages, vectors
+from kenning.records import Kind, now
+from kenning.store.schema import files, originals, passages, vectors
 from kenning.store.space import Record, Rows
 from kenning.text.redact import redact
 from kenning.text.split import split
 
 MAX_MEMORY = 10_000
-FIXED = {
-    "": addresses.ROOTS,
-    "agent": (),
-    "resources": (),
-    "system": (),
-    "user": (),
-    "~": ("memories", "peers", "resources", "sessions"),
-    "~/memories": (),
-    "~/peers": (),
-    "~/resources": (),
-    "~/sessions": (),
-}
-"""The directories that always exist, each with those of them that it holds."""
-
-_WRITABLE = re.compile(
-    r"(?:resources|~/memories|~/resources)/.+|~/peers/([\w.@-]+)(?:/(?:memories|resources)(?:/.+)?)?"
-)
-_STANDING = re.compile(r"~/(?:peers/[^/]+/)?memories/(?:profile\.md|(?:preferences|notes)/.+)")
-_MEMORY = re.compile(r"~/(?:peers/[^/]+/)?memories/")
+HEADING_MARK = " › "
+_SUMMARY = 200
 Outcome = Literal["created", "updated", "unchanged"]
 
 
@@ -45,16 +31,44 @@ class Write:
     text: str
     mode: str = "replace"
     """`replace`, `append` or `create`."""
-    tags: list[str] | None = None
 
 
-def is_memory(path: str) -> bool:
-    return bool(_MEMORY.match(path))
+@dataclass(frozen=True)
+class Content:
+    """A file that is ready to store. The slow work is done, so that the write lock is held briefly."""
+
+    path: str
+    text: str
+    sections: Sequence[Section]
+    original: bytes | None = None
+    source: tuple[str, bytes] | None = None
+    """Where it was added from, and the digest of its bytes there."""
+    time: int | None = None
+
+    @classmethod
+    def of(cls, path: str, text: str, time: int | None = None) -> "Content":
+        """A memory is redacted for good. Any other file keeps its text, and only its passages are redacted."""
+        if len(text) > MAX_TEXT:
+            raise TooLarge(f"A file may hold {MAX_TEXT:,} characters; {SCHEME}{path} would have {len(text):,}.")
+        if places.kind(path) != Kind.MEMORY:
+            text = text.replace("\0", "\ufffd")
+            return cls(path, text, outline.passages(addresses.name(path), text), time=time)
+        text = redact(text)
+        return cls(path, text, [Section("", piece) for piece in split(text.removeprefix("\ufeff").strip())], time=time)
 
 
-def below(path: str) -> dict[str, Any]:
-    """The filters that select everything under a directory."""
-    return {"path__gt": f"{path}/", "path__lt": f"{path}0"} if path else {}
+def from_bytes(path: str, data: bytes, time: int | None = None) -> Content:
+    """A file that holds no text, such as a skill's image, is kept for its bytes and cannot be searched."""
+    formats.check_size(len(data))
+    try:
+        document = worker.read(addresses.name(path), data)
+    except Invalid:
+        if places.kind(path) == Kind.MEMORY:
+            raise
+        return Content(path, "", (), data or None, time=time)
+    if places.kind(path) == Kind.MEMORY:
+        return Content.of(path, document.text, time)
+    return Content(path, document.text, document.sections, document.original, time=time)
 
 
 def remember(rows: Rows, text: str, place: Place, general: bool) -> Record:
@@ -66,48 +80,83 @@ def remember(rows: Rows, text: str, place: Place, general: bool) -> Record:
     folder = "~/memories/preferences" if general else f"~/peers/{projects.ensure(rows, place).peer}/memories/notes"
     title = "-".join(re.findall(r"[^\W_]+", text.casefold()))[:32].rstrip("-") or "note"
     path = f"{folder}/{title}-{rows.space.identify(' '.join(text.split())).hex()[:8]}.md"
-    if write(rows, [Write(path, text)])[path] == "unchanged":
-        _store(rows, rows.all(files, path=path)[0], text)  # It is the newest word on its subject again.
+    drop(rows, path=path)  # Said again, it is the newest word on its subject.
+    put(rows, [Content.of(path, text)])
     return rows.all(files, path=path)[0]
 
 
-def make_directory(rows: Rows, path: str, description: str = "") -> None:
-    if path in FIXED or rows.first(files, "id", path=path):
-        raise AlreadyExists(f"{SCHEME}{path} already exists.")
-    _ensure_directory(rows, path, _scope(rows, path))
-    rows.update(files, {"text": redact(description)}, path=path)
+def make_directory(rows: Rows, path: str, description: str = "", origin: str | None = None) -> None:
+    holder = places.holder(rows, path)
+    if path in places.FIXED or holder.first(files, "id", path=path):
+        raise Conflict(f"{SCHEME}{path} already exists.")
+    ensure_directory(rows, path)
+    holder.update(files, {"summary": redact(description), "origin": origin}, path=path)
+
+
+def ensure_directory(rows: Rows, path: str, scope: int | None = None) -> None:
+    holder = places.holder(rows, path)
+    while path not in places.FIXED:
+        scope = places.scope(rows, path) if scope is None else scope
+        if row := holder.first(files, "is_dir", path=path):
+            if not row.is_dir:
+                raise Invalid(f"{SCHEME}{path} is a file, so nothing can be put inside it.")
+            return
+        holder.add(files, **_row(Content(path, "", ()), scope) | {"is_dir": True, "standing": False})
+        path = addresses.parent(path)
 
 
 def write(rows: Rows, writes: Sequence[Write]) -> dict[str, Outcome]:
-    known = {row.path: row for row in rows.all(files, path=[one.path for one in writes])}
-    folders = {addresses.parent(one.path): one.path for one in writes}
-    scopes = {folder: _scope(rows, path, is_file=True) for folder, path in folders.items()}
-    drafts: dict[str, Write] = {}
+    amended = rows.visible(files, "id path text", path=[one.path for one in writes if one.mode != "replace"])
+    texts = {row.path: row.text for row in amended}
     for one in writes:
-        earlier = drafts.get(one.path) or known.get(one.path)
-        if one.path in FIXED or getattr(earlier, "is_dir", False):
-            raise Invalid(f"{SCHEME}{one.path} is a directory.")
-        if earlier and one.mode == "create":
+        if one.path in texts and one.mode == "create":
             raise AlreadyExists(f"{SCHEME}{one.path} already exists. Write it with the mode 'replace' to overwrite it.")
-        text = earlier.text + one.text if earlier and one.mode == "append" else one.text
-        if len(text) > MAX_TEXT:
-            raise TooLarge(f"A file may hold {MAX_TEXT:,} characters; {SCHEME}{one.path} would have {len(text):,}.")
-        tags = one.tags if one.tags is not None else earlier.tags if earlier else []
-        # A memory is redacted for good. Any other file keeps its text, and only its passages are redacted.
-        drafts[one.path] = Write(
-            one.path, redact(text) if is_memory(one.path) else text.replace("\0", "\ufffd"), tags=tags
-        )
-    fresh = [draft for path, draft in drafts.items() if path not in known]
-    _create(rows, fresh, scopes)
+        texts[one.path] = texts.get(one.path, "") + one.text if one.mode == "append" else one.text
+    _require_text(rows, amended)
+    return put(rows, [Content.of(path, text) for path, text in texts.items()])
+
+
+def edit(rows: Rows, path: str, old: str, new: str, everywhere: bool) -> None:
+    _require_text(rows, [row := _file(rows, path)])
+    if "\r\n" in row.text and old not in row.text:
+        old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
+    if not old or not (found := row.text.count(old)):
+        raise Invalid(f"The text to replace is not in {SCHEME}{path}.")
+    if found > 1 and not everywhere:
+        raise Invalid(f"The text to replace stands {found} times in {SCHEME}{path}. Give more of it, or replace all.")
+    write(rows, [Write(path, row.text.replace(old, new))])
+
+
+def put(rows: Rows, contents: Sequence[Content]) -> dict[str, Outcome]:
+    """Create or replace files, each at a path of its own."""
+    folders = {addresses.parent(one.path): one.path for one in contents}
+    scopes = {folder: places.scope(rows, path, is_file=True) for folder, path in folders.items()}
     for folder, scope in scopes.items():
-        _ensure_directory(rows, folder, scope)
-    outcomes: dict[str, Outcome] = dict.fromkeys(drafts, "created")
-    for path, row in known.items():
-        outcomes[path] = "unchanged" if row.text == drafts[path].text else "updated"
-        rows.update(files, {"tags": drafts[path].tags}, id=row.id)
-        if outcomes[path] == "updated":
-            _store(rows, row, drafts[path].text)
+        ensure_directory(rows, folder, scope)
+    outcomes: dict[str, Outcome] = {}
+    for holder, group in groupby(contents, lambda one: places.holder(rows, one.path)):
+        some = {one.path: one for one in group}
+        outcomes |= dict.fromkeys(some, "created")
+        for row in holder.all(files, "id path is_dir scope text", path=list(some)):
+            outcomes[row.path] = _replace(holder, row, some.pop(row.path))
+        new = [(one, _row(one, scopes[addresses.parent(path)])) for path, one in some.items()]
+        ids = holder.add_all(files, [row for _, row in new])
+        _fill(holder, [(id, row["scope"], one) for id, (one, row) in zip(ids, new, strict=True)])
     return outcomes
+
+
+def drop(rows: Rows, **filters: Any) -> list[Record]:
+    """Delete files or directories of one space, and return them."""
+    found = rows.all(files, "id is_dir", **filters)
+    ids = [row.id for row in found]
+    _empty(rows, ids)
+    rows.delete(files, id=ids)
+    return found
+
+
+def drop_tree(rows: Rows, path: str) -> list[Record]:
+    holder = places.holder(rows, path)
+    return drop(holder, path=path) + drop(holder, **places.below(path))
 
 
 def drop_passages(rows: Rows, ids: list[int]) -> None:
@@ -116,61 +165,91 @@ def drop_passages(rows: Rows, ids: list[int]) -> None:
     rows.changed.update(ids)
 
 
-def _scope(rows: Rows, path: str, is_file: bool = False) -> int:
-    place = _WRITABLE.fullmatch(path)
-    if not place or (is_file and place[1] and path.count("/") < 4):
-        raise Invalid(
-            f"{SCHEME}{path} cannot be written. Files go under {SCHEME}resources, or under memories or resources "
-            f"in {SCHEME}~ or {SCHEME}~/peers/NAME."
-        )
-    if not place[1]:
-        return GENERAL
-    project = projects.ensure(rows, place[1])
-    project.require(Mode.ON)
-    return project.id
+def set_tags(rows: Rows, path: str, tags: Sequence[str], mode: str, recursive: bool = False) -> list[str]:
+    """`append` keeps the old tags, except a `key=value` whose key is given again. Returns the paths."""
+    holder, keys = places.holder(rows, path), {tag.partition("=")[0] for tag in tags}
+    found = holder.all(files, "id path tags", path=path)
+    found += holder.all(files, "id path tags", "path", **places.below(path)) if recursive else []
+    for row in found:
+        kept = [tag for tag in row.tags if mode == "append" and tag.partition("=")[0] not in keys]
+        holder.update(files, {"tags": list(dict.fromkeys([*kept, *(tags if mode != "clear" else ())]))}, id=row.id)
+    return [row.path for row in found]
 
 
-def _ensure_directory(rows: Rows, path: str, scope: int) -> None:
-    while path not in FIXED:
-        if row := rows.first(files, "is_dir", path=path):
-            if not row.is_dir:
-                raise Invalid(f"{SCHEME}{path} is a file, so nothing can be put inside it.")
-            return
-        rows.add(files, **_row(Write(path, "", tags=[]), scope) | {"is_dir": True, "standing": False})
-        path = addresses.parent(path)
+def data(rows: Rows, path: str) -> bytes:
+    """A file's exact bytes."""
+    row = _file(rows, path)
+    original = places.holder(rows, path).first(originals, "data", file_id=row.id)
+    return bytes(original.data if original else row.text.encode())
 
 
-def _row(draft: Write, scope: int) -> dict[str, Any]:
+def _file(rows: Rows, path: str) -> Record:
+    if row := places.holder(rows, path).first(files, "id text", path=path, is_dir=False):
+        return row
+    raise addresses.missing(path)
+
+
+def _require_text(rows: Rows, stored: list[Record]) -> None:
+    if stored and rows.visible(originals, "file_id", file_id=[row.id for row in stored]):
+        raise Invalid("Only plain UTF-8 text can be appended to or edited. Add the changed file again instead.")
+
+
+def _row(content: Content, scope: int) -> dict[str, Any]:
+    place = {"path": content.path, "parent": addresses.parent(content.path), "is_dir": False, "scope": scope}
+    fresh = {"standing": places.is_standing(content.path), "tags": [], "created_at": content.time or now()}
+    return place | fresh | {"origin": None, "digest": None} | _changing(content)
+
+
+def _changing(content: Content) -> dict[str, Any]:
+    is_memory = places.kind(content.path) == Kind.MEMORY
     return {
-        "path": draft.path,
-        "parent": addresses.parent(draft.path),
-        "is_dir": False,
-        "scope": scope,
-        "standing": bool(_STANDING.fullmatch(draft.path)),
-        "size": len(draft.text.encode()),
-        "tags": draft.tags,
-        "created_at": now(),
-        "updated_at": now(),
-        "text": draft.text,
+        "size": len(content.text.encode() if content.original is None else content.original),
+        "updated_at": content.time or now(),
+        "summary": " ".join(content.text[:_SUMMARY].split()) if is_memory else outline.lead(list(content.sections)),
+        "text": content.text,
+        **_source(content),
     }
 
 
-def _create(rows: Rows, drafts: list[Write], scopes: dict[str, int]) -> None:
-    new = [_row(draft, scopes[addresses.parent(draft.path)]) for draft in drafts]
-    ids = rows.add_all(files, new)
-    pieces = [p for id, row in zip(ids, new, strict=True) for p in _pieces(id, row["path"], row["scope"], row["text"])]
-    rows.changed.update(rows.add_all(passages, pieces))
+def _source(content: Content) -> dict[str, Any]:
+    return dict(zip(("origin", "digest"), content.source or (), strict=False))
 
 
-def _store(rows: Rows, file: Record, text: str) -> None:
-    drop_passages(rows, rows.column(passages, "id", file_id=file.id))
-    rows.update(files, {"text": text, "size": len(text.encode()), "updated_at": now()}, id=file.id)
-    rows.changed.update(rows.add_all(passages, _pieces(file.id, file.path, file.scope, text)))
-
-
-def _pieces(id: int, path: str, scope: int, text: str) -> list[dict[str, Any]]:
-    kind, safe = (Kind.MEMORY, text) if is_memory(path) else (Kind.DOCUMENT, redact(text))
-    return [
-        {"file_id": id, "scope": scope, "kind": kind, "time": now(), "part": part, "text": piece}
-        for part, piece in enumerate(split(safe.removeprefix("\ufeff").strip()))
+def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
+    if row.is_dir:
+        raise Invalid(f"{SCHEME}{row.path} is a directory.")
+    if row.text == content.text and content.original is None and not rows.count(originals, file_id=row.id):
+        if content.source:
+            rows.update(files, _source(content), id=row.id)
+        return "unchanged"
+    old = {id: (label, text) for id, label, text in rows.all(passages, "id label text", file_id=row.id)}
+    known = {old[one.passage_id]: one for one in rows.all(vectors, "passage_id embedder_id data", passage_id=list(old))}
+    _empty(rows, [row.id])
+    rows.update(files, _changing(content), id=row.id)
+    # A passage that reads as before keeps its vector.
+    kept = [
+        (id, known.get((piece["label"], piece["text"]))) for id, piece in _fill(rows, [(row.id, row.scope, content)])
     ]
+    rows.put(vectors, [one._asdict() | {"passage_id": id} for id, one in kept if one])
+    return "updated"
+
+
+def _empty(rows: Rows, ids: list[int]) -> None:
+    drop_passages(rows, rows.column(passages, "id", file_id=ids))
+    rows.delete(originals, file_id=ids)
+
+
+def _fill(rows: Rows, stored: list[tuple[int, int, Content]]) -> Iterable[tuple[int, dict[str, Any]]]:
+    """Give files, each with its id and scope, their passages and bytes. Returns the passages, with their ids."""
+    rows.put(originals, [{"file_id": id, "data": one.original} for id, _, one in stored if one.original is not None])
+    pieces = []
+    for id, scope, content in stored:
+        kind = places.kind(content.path)
+        title = "" if kind == Kind.MEMORY else redact(places.title(content.path))
+        each = {"file_id": id, "scope": scope, "kind": kind, "time": content.time or now()}
+        for heading, run in groupby(content.sections, lambda section: section.heading):
+            label = f"{title}{HEADING_MARK}{heading}" if title and heading else title or None
+            pieces += [each | {"part": part, "label": label, "text": one.text} for part, one in enumerate(run)]
+    ids = rows.add_all(passages, pieces)
+    rows.changed.update(ids)
+    return zip(ids, pieces, strict=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from kenning.errors import Denied, Invalid
 from kenning.memory import addresses, files, passages, sessions, tree
 from kenning.memory.addresses import SCHEME
-from kenning.memory.indexer import Indexer
 from kenning.memory.passages import Scopes, within
+from kenning.memory.user import Memory
 from kenning.store import schema
-from kenning.store.space import Rows
+from kenning.store.space import Record, Rows
 
 
 @dataclass
@@ -17,6 +17,10 @@ class Receipt:
     files: int = 0
     sessions: int = 0
     directories: int = 0
+
+    def count(self, dropped: list[Record]) -> None:
+        self.directories += sum(row.is_dir for row in dropped)
+        self.files += sum(not row.is_dir for row in dropped)
 
     def summary(self) -> str:
         names = {
@@ -31,23 +35,24 @@ class Receipt:
         return f"Forgot {', '.join(counts) or 'nothing'}.{beyond}"
 
 
-def forget(
-    indexer: Indexer, path: str, recursive: bool = False, scopes: Scopes = None, thorough: bool = True
-) -> Receipt:
+def forget(memory: Memory, path: str, recursive: bool = False, scopes: Scopes = None, thorough: bool = True) -> Receipt:
     """A passage stands for the whole message or file that it is a piece of."""
-    with indexer.space.write() as rows:
-        receipt = _delete(rows, path, recursive, scopes)
-    indexer.purge()
-    indexer.space.database.scrub(rebuild=thorough)
+    with memory.space.write() as rows:
+        receipt = delete(rows, path, recursive, scopes)
+    for indexer, part in memory.indexers(rows):
+        if part.changed:
+            indexer.purge()
+    memory.space.database.scrub(rebuild=thorough)
     return receipt
 
 
-def _delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
+def delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
     receipt = Receipt()
     if addresses.span(path):
         found = passages.require(rows, path, scopes)
         _drop_messages(rows, receipt, id=list({row.message_id for row in found if row.message_id}))
-        _drop_files(rows, receipt, id=list({row.file_id for row in found if row.file_id}))
+        for part in rows.both:
+            receipt.count(files.drop(part, id=list({row.file_id for row in found if row.file_id})))
         return receipt
     if path in ("", "user", "~", "agent", "system"):
         raise Denied(f"{SCHEME}{path} cannot be deleted. Name something inside it.")
@@ -60,8 +65,7 @@ def _delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
         for session in sessions.everything(rows):
             _drop_from_session(rows, receipt, session.name, [], scopes)
     else:
-        _drop_files(rows, receipt, path=path)
-        _drop_files(rows, receipt, **files.below(path))
+        receipt.count(files.drop_tree(rows, path))
     return receipt
 
 
@@ -91,12 +95,3 @@ def _drop_messages(rows: Rows, receipt: Receipt, **filters: object) -> None:
     for session_id in {row.session_id for row in found}:
         sessions.recount(rows, session_id)
     receipt.messages += len(ids)
-
-
-def _drop_files(rows: Rows, receipt: Receipt, **filters: object) -> None:
-    found = rows.all(schema.files, "id is_dir", "", None, **filters)
-    ids = [row.id for row in found]
-    files.drop_passages(rows, rows.column(schema.passages, "id", file_id=ids))
-    rows.delete(schema.files, id=ids)
-    receipt.directories += sum(row.is_dir for row in found)
-    receipt.files += sum(not row.is_dir for row in found)

@@ -20,7 +20,7 @@ SNAPSHOT_FROM = 1000
 """A smaller space is analysed again in about the time that a start takes anyway."""
 _BATCH, _SMALL_WRITE = 5000, 16
 _LONGEST_WAIT = 20
-_PASSAGE = "id scope session_id file_id time kind part text"
+_PASSAGE = "id scope session_id file_id time kind part label text"
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,14 @@ class Chosen:
         return cls(row.id, f"{row.id}:{row.examples}", Calibration.from_bytes(row.calibration))
 
 
+def searched(label: str | None, text: str) -> str:
+    """A passage of a document is found by its file's name and its heading too."""
+    return f"{label}\n{text}" if label else text
+
+
 class Indexer:
-    def __init__(self, space: Space, folder: Path) -> None:
-        self.space = space
-        self.priority = Priority()
+    def __init__(self, space: Space, folder: Path, priority: Priority) -> None:
+        self.space, self.priority = space, priority
         self.chosen: Chosen | None = None
         self._path = folder / f"space-{space.id}.snapshot"
         self._lock = threading.Lock()
@@ -51,7 +55,7 @@ class Indexer:
         self._version: int | None = None
         self._owed = False
         """Whether a write has returned without being indexed."""
-        self._unsaved = 0
+        self._unsaved, self._closed = 0, False
         space.listeners.append(self._on_write)
 
     @contextmanager
@@ -100,10 +104,15 @@ class Indexer:
             snapshot.discard(self._path)
             self._unsaved += self._index.size
 
+    def close(self) -> None:
+        """Its space is being erased, so it may never write a snapshot again."""
+        self._closed = True
+        self.purge()
+
     def save(self) -> None:
         """Write a snapshot, if it would spare the next start enough work. Failing to is no harm."""
         with self._saving, suppress(OSError, Unavailable):
-            if self._unsaved < max(SNAPSHOT_FROM, min(self._index.size // 20, 4 * SNAPSHOT_FROM)):
+            if self._closed or self._unsaved < max(SNAPSHOT_FROM, min(self._index.size // 20, 4 * SNAPSHOT_FROM)):
                 return
             with self.space.read() as rows:
                 self.catch_up(rows)
@@ -149,7 +158,10 @@ class Indexer:
 
     def _add(self, batch: list[Record]) -> None:
         if batch:
-            each = (Passage(id, scope, session or -file, *rest) for id, scope, session, file, *rest in batch)
+            each = (
+                Passage(id, scope, session or -file, time, kind, part, searched(label, text))
+                for id, scope, session, file, time, kind, part, label, text in batch
+            )
             analysed = analyse(self.priority.yielding(each, 10))
             with self._lock:
                 self._index.add(analysed)

@@ -19,7 +19,7 @@ def within(scopes: Scopes) -> dict[str, Any]:
 
 def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
     """One passage, or the speech from one passage to another of the same session or file. Empty if an end is gone."""
-    ends = {row.id: row for row in rows.all(passages, COLUMNS, id=list(span), **within(scopes))}
+    ends = {row.id: row for row in rows.visible(passages, COLUMNS, id=list(span), **within(scopes))}
     if len(ends) != len(set(span)):
         return []
     first, last = (ends[id] for id in span)
@@ -27,7 +27,7 @@ def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
         return [first]
     if _source(first) != _source(last):
         return []
-    between = rows.all(
+    between = rows.visible(
         passages, COLUMNS, order="time id", time__ge=first.time, time__le=last.time, **_beside(first, scopes)
     )
     return [row for row in between if row.kind != Kind.TOOL and _place(first) <= _place(row) <= _place(last)]
@@ -47,6 +47,7 @@ def around(rows: Rows, core: list[Record], count: int, scopes: Scopes) -> list[R
     """A run of passages with the tool calls among them, and `count` more on either side."""
     first, last = core[0], core[-1]
     beside = _beside(first, scopes)
+    rows = rows if rows.count(passages, id=first.id) else rows.shared
     before = rows.all(passages, COLUMNS, order="-time -id", limit=count, time=first.time, id__lt=first.id, **beside)
     before += rows.all(passages, COLUMNS, order="-time -id", limit=count, time__lt=first.time, **beside)
     after = rows.all(passages, COLUMNS, order="time id", limit=count, time=last.time, id__gt=last.id, **beside)

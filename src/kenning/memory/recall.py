@@ -1,6 +1,6 @@
 """Recall: a block for a prompt, or a list of hits for a search. It writes nothing and calls no language model."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -10,12 +10,12 @@ from kenning.errors import Invalid
 from kenning.memory import block, choose, projects
 from kenning.memory.block import Entry, Piece
 from kenning.memory.projects import Mode, Project
-from kenning.memory.service import Memory
+from kenning.memory.user import Memory
 from kenning.records import Kind
 from kenning.search import query
 from kenning.search.arrays import Array
 from kenning.search.index import Index, View
-from kenning.search.rank import Ranking, is_small_talk, rank
+from kenning.search.rank import Ranking, apportion, is_small_talk, rank
 from kenning.store.schema import messages, passages
 from kenning.store.space import Rows
 from kenning.text.redact import redact
@@ -55,12 +55,14 @@ class Ask:
     previous: str = ""
     """The user's prompt before this one, which a short follow-up leans on."""
     narrowing: Narrowing = field(default_factory=Narrowing)
+    admit: Callable[[list[Piece]], list[Piece]] = list
+    """Given the candidates in order, returns those that may be packed. It may shorten or lengthen them."""
 
 
 @dataclass(frozen=True)
 class Recalled:
     entries: list[Entry]
-    ranking: Ranking | None = None
+    rankings: Sequence[Ranking] = ()
     gate: float = choose.GATE
     fitted: Sequence[Piece] = ()
     repeated: Collection[int] = ()
@@ -71,7 +73,7 @@ class Recalled:
 
     @property
     def need(self) -> float:
-        return self.ranking.need if self.ranking else 0.0
+        return _need(self.rankings)
 
     @property
     def rendered(self) -> str:
@@ -84,17 +86,19 @@ def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
 
 
 def _recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
-    ranking, gate = _rank(memory, rows, ask, 0), choose.SEARCH_GATE if ask.searching else choose.GATE
-    if ranking is None or ranking.need < gate:
-        return Recalled([], ranking, gate)
-    listed = pieces(rows, ranking, choose.shortlist(ranking, budget))
-    considered = choose.distinct(listed)
+    rankings, gate = _rank(memory, rows, ask, 0), choose.SEARCH_GATE if ask.searching else choose.GATE
+    if not (passing := [one for one in rankings if one.need >= gate]):
+        return Recalled([], rankings, gate)
+    listed = [piece for one in passing for piece in pieces(rows, one, choose.shortlist(one, budget))]
+    considered = choose.distinct(choose.by_value(listed) if passing[1:] else listed)
     names = other_projects(rows, ask.project) if any(p.scope not in ask.project.scopes for p in considered) else {}
-    fitted = block.pack(considered, budget, names)
+    fitted = block.pack(ask.admit(considered), budget, names)
     new = [piece for piece in fitted if piece.id not in ask.given]
     if len(new) < len(fitted) and any(piece.previous_id for piece in new):
         new = block.pack(new, budget, names)  # Runs that lost a piece need more headers.
-    return Recalled(block.merge(new, names), ranking, gate, fitted, {p.id for p in listed} - {p.id for p in considered})
+    return Recalled(
+        block.merge(new, names), rankings, gate, fitted, {p.id for p in listed} - {p.id for p in considered}
+    )
 
 
 def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
@@ -113,19 +117,31 @@ def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
 def find(memory: Memory, rows: Rows, ask: Ask, limit: int) -> tuple[list[Piece], float]:
     """The likeliest pieces, one for each file, whatever the gate says; and the chance that any is needed."""
     with memory.indexer.priority.urgent():
-        ranking = _rank(memory, rows, ask, 2 * limit)
-    if ranking is None:
-        return [], 0.0
-    best = np.argsort(-ranking.shares, kind="stable")[: 2 * limit + 5]
+        rankings = _rank(memory, rows, ask, 2 * limit)
+    best = [piece for one in rankings for piece in pieces(rows, one, _best(one, limit))]
     found: dict[int, Piece] = {}
-    for piece in sorted(choose.distinct(pieces(rows, ranking, best)), key=lambda piece: -piece.share):
+    # Two files that say the same are both worth listing.
+    told, filed = [p for p in best if p.kind < Kind.DOCUMENT], [p for p in best if p.kind >= Kind.DOCUMENT]
+    for piece in sorted(choose.distinct(told) + filed, key=lambda piece: -piece.share):
         found.setdefault(-piece.file_id if piece.file_id else piece.id, piece)
-    return list(found.values())[:limit], ranking.need
+    return ask.admit(list(found.values()))[:limit], _need(rankings)
+
+
+def _best(ranking: Ranking, limit: int) -> Array:
+    """One long file must not take every place."""
+    order = np.argsort(-ranking.shares, kind="stable")
+    if ranking.library:
+        order = order[np.sort(np.unique(ranking.sources[order], return_index=True)[1])]
+    return order[: 2 * limit + 5]
+
+
+def _need(rankings: Sequence[Ranking]) -> float:
+    return max((ranking.need for ranking in rankings), default=0.0)
 
 
 def pieces(rows: Rows, ranking: Ranking, chosen: Array) -> list[Piece]:
     ids = ranking.ids[chosen].tolist()
-    stored = {row.id: row for row in rows.all(passages, block.COLUMNS, id=ids)}
+    stored = {row.id: row for row in (rows.shared if ranking.shared else rows).all(passages, block.COLUMNS, id=ids)}
     each = zip(ids, ranking.previous_ids[chosen].tolist(), ranking.shares[chosen].tolist(), strict=True)
     return [Piece.of(stored[id], previous, share) for id, previous, share in each if id in stored]
 
@@ -134,23 +150,35 @@ def other_projects(rows: Rows, own: Project) -> dict[int, str]:
     return {one.id: one.name for one in (projects.NO_PROJECT, *projects.everything(rows)) if one.id not in own.scopes}
 
 
-def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> Ranking | None:
+def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
+    """Conversations, the user's documents and the account's are ranked and gated apart.
+
+    Each has statistics of its own, and a large repository would otherwise drown what was said about it.
+    """
     if not ask.text.strip():
         raise Invalid("The query is empty.")
     if ask.project.mode == Mode.OFF:
-        return None
+        return []
     prepared, embedder_id = _prepare(memory, ask.text)
     if ask.previous and query.leans(ask.text) and not is_small_talk(prepared):
         prepared, embedder_id = _prepare(memory, f"{query.shorten(ask.previous, _PREVIOUS_ENDS)}\n{ask.text}")
     scopes = projects.all_scopes(rows) if ask.everywhere else ask.project.scopes
-    with memory.indexer.current(rows) as index:
-        if prepared.meaning and embedder_id != getattr(memory.indexer.chosen, "id", None):
-            prepared = replace(prepared, meaning=None)  # The embedder was switched a moment ago.
-        view = _narrowed(index, index.view(scopes), ask.narrowing)
-        ranking = rank(index, view, prepared, index.rows(ask.in_conversation), wanted)
-    if ranking and ask.searching:  # What somebody typed into a search is no small talk.
+    rankings = []
+    for indexer, part in memory.indexers(rows):
+        with indexer.current(part) as index:
+            # The embedder may have been switched a moment ago.
+            asked = prepared if embedder_id == getattr(indexer.chosen, "id", None) else replace(prepared, meaning=None)
+            for library in (False,) * (part is rows) + (True,) * index.has_library:
+                view = _narrowed(index, index.view(scopes, library), ask.narrowing)
+                if view.count and (ranking := rank(index, view, asked, index.rows(ask.in_conversation), wanted)):
+                    rankings.append(_for_ask(replace(ranking, library=library, shared=part is not rows), ask))
+    return apportion(rankings)
+
+
+def _for_ask(ranking: Ranking, ask: Ask) -> Ranking:
+    if ask.searching:  # What somebody typed into a search is no small talk.
         ranking = replace(ranking, verdict=replace(ranking.verdict, small_talk=0))
-    if ranking and ask.everywhere and ask.project is not projects.NO_PROJECT:
+    if ask.everywhere and ask.project is not projects.NO_PROJECT:
         shares = ranking.shares * np.where(
             (ranking.scopes[:, None] == ask.project.scopes).any(axis=1), 1, _OTHER_PROJECT
         )

@@ -1,85 +1,105 @@
-"""One user's memory, with its background work."""
+"""What one server holds: the database, the embedder, the jobs, and the memory of each user who has called."""
 
 import threading
 import time
-from contextlib import suppress
-from typing import Any
 
-from kenning.errors import Unavailable
+from kenning.errors import Invalid
 from kenning.home import Home
-from kenning.memory import projects
+from kenning.memory import accounts, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
 from kenning.memory.indexer import Indexer
-from kenning.records import now
-from kenning.search import prompts
+from kenning.memory.jobs import OPEN, Jobs
+from kenning.memory.priority import Priority
+from kenning.memory.user import Memory
 from kenning.settings import LiveSettings
-from kenning.store import schema
+from kenning.store import space
 from kenning.store.database import Database
-from kenning.store.space import Space
-
-_GAPS_SHOWN_MS = 14 * 86_400_000
+from kenning.store.space import SHARED, Space
 
 
-class Memory:
+class Service:
     def __init__(self, home: Home) -> None:
         home.create()
         self.home = home
         self.settings = LiveSettings(home.settings)
-        self.space = Space(Database(home.database))
-        self.indexer = Indexer(self.space, home.snapshots)
-        self.embedding = Embedding(self.indexer, self.settings)
-        self.capture = Capture(self.space, home.pending, self.settings)
+        account, _, user = self.settings().identity.partition("/")
+        if not (accounts.NAME.fullmatch(account) and accounts.NAME.fullmatch(user)):
+            raise Invalid(f"{home.settings}: identity must be an account and a user, as in default/default.")
+        self.identity = (account, user)
+        """Whom the home's own key stands for."""
+        self.database = Database(home.database)
+        self.space = Space(self.database, account, SHARED)
+        """For the rows that are the server's own."""
+        self.priority = Priority()
+        self.embedding = Embedding(self.space, self.priority, self.settings)
+        self.jobs = Jobs()
+        self._lock = threading.RLock()
+        self._indexers: dict[tuple[str, str], Indexer] = {}
+        self._memories: dict[tuple[str, str], Memory] = {}
+        self.local = self.memory(account, user)
 
     def start(self) -> None:
         self.embedding.start()
-        threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
+        threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
+        for account, user, kind in space.with_jobs(self.database, OPEN):
+            self.jobs.wake(self.memory(account, user), kind)
+        uploads.sweep(self.home)
 
     def close(self) -> None:
+        self.jobs.close()
         self.embedding.close()
-        self.indexer.save()
-        self.space.database.close()
+        for indexer in list(self._indexers.values()):
+            indexer.save()
+        self.database.close()
 
-    def is_ready(self) -> bool:
-        """Whether a recall would wait for nothing."""
-        return self.indexer.is_ready() and self.embedding.is_ready() and not self.capture.backlog()
+    def loaded(self, account: str, user: str) -> Memory | None:
+        return self._memories.get((account, user))
 
-    def get_ready(self, seconds: float) -> None:
-        """Before a recall, wait up to this long for missed turns, and for a model that is loading."""
-        deadline = time.monotonic() + seconds
-        self.capture.catch_up(seconds)
-        self.embedding.wait_until_loaded(deadline - time.monotonic())
-        self.embedding.finish_a_few()
+    def memory(self, account: str, user: str) -> Memory:
+        """A user's space is made on first use."""
+        if memory := self.loaded(account, user):
+            return memory
+        with self._lock:
+            own, shared = self._indexer(account, user), self._indexer(account, SHARED)
+            pending = self.home.pending if (account, user) == self.identity else None
+            made = Memory(
+                self.home, self.settings, self.embedding, own, shared, Capture(own.space, pending, self.settings)
+            )
+            return self._memories.setdefault((account, user), made)
 
-    def settle(self, seconds: float | None = None) -> bool:
-        """Wait until all that is stored can be found by meaning too, or the embedder has failed."""
-        self.capture.catch_up(seconds)
-        return self.embedding.wait(seconds, retry=True)
+    def settle(self, memory: Memory, seconds: float | None = None) -> bool:
+        """Wait until the user's jobs are done and all can be found by meaning too, or the embedder has failed."""
+        began = time.monotonic()
+        memory.capture.catch_up(seconds)
+        done = self.jobs.wait(memory, seconds=seconds)
+        left = None if seconds is None else max(seconds - (time.monotonic() - began), 0)
+        return done and self.embedding.wait(left, retry=True)
 
-    def status(self, place: projects.Place) -> dict[str, Any]:
-        self.embedding.follow_settings()
-        with self.space.read() as rows:
-            with self.indexer.current(rows) as index:
-                stored, unembedded = int(index["alive"].sum()), len(index.unembedded())
-            project, everyone = projects.find(rows, place), projects.everything(rows)
-            gaps = rows.all(schema.gaps, "session reason time", "-id", 10, time__gt=now() - _GAPS_SHOWN_MS)
-            return {
-                "project": project.summary(),
-                "projects": [one.summary() for one in everyone],
-                "sessions": rows.count(schema.sessions),
-                "memories": rows.count(schema.files, standing=True),
-                "passages": stored,
-                "unembedded": unembedded,
-                "embedder": vars(self.embedding.state),
-                "recall": self.settings().recall,
-                "capture": self.settings().capture,
-                "settings_problem": self.settings.problem,
-                "backlog": len(self.capture.backlog()),
-                "gaps": [gap._asdict() for gap in gaps],
-            }
+    def erase(self, account: str, user: str | None = None) -> None:
+        """Delete all that a user has stored, or a whole account."""
+        if account == self.identity[0] and user in (None, self.identity[1]):
+            raise Invalid(f"{'/'.join(self.identity)} is this server's own user, and cannot be deleted.")
+        with self.space.write() as rows:
+            accounts.remove(rows, account, user)
+        owners = [one for one in space.owners(self.database, account) if user in (None, one)]
+        for owner in sorted(owners, reverse=True):  # The shared space goes last, since the others open it.
+            if memory := self.loaded(account, owner):
+                self.jobs.cancel_all(memory)
+            with self._lock:
+                indexer = self._indexer(account, owner)
+                self.embedding.unwatch(indexer)
+                indexer.close()
+                indexer.space.erase()
+                del self._indexers[account, owner]
+                self._memories.pop((account, owner), None)
+            uploads.discard_all(self.home, indexer.space)
+        self.database.scrub(rebuild=True)
 
-    def _warm_up(self) -> None:
-        with suppress(Unavailable), self.space.read() as rows:  # A search that meets the same trouble reports it.
-            self.indexer.catch_up(rows)
-        prompts.leanings_by_terms([0])
-        self.capture.catch_up(0)
+    def _indexer(self, account: str, owner: str) -> Indexer:
+        if (account, owner) not in self._indexers:
+            shared = self._indexer(account, SHARED).space if owner != SHARED else None
+            made = Indexer(Space(self.database, account, owner, shared), self.home.snapshots, self.priority)
+            self._indexers[account, owner] = made
+            self.embedding.watch(made)
+        return self._indexers[account, owner]

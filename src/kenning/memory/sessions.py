@@ -105,6 +105,15 @@ def add(rows: Rows, session: Record, scoped: Sequence[tuple[int | None, Message]
     return len(new)
 
 
+def add_by_peer(rows: Rows, name: str, said: Sequence[tuple[str | None, Message]]) -> int:
+    """Like `add`, for messages that may name their project."""
+    session = ensure(rows, name)
+    named = {peer: projects.ensure(rows, peer) for peer in dict.fromkeys(peer for peer, _ in said) if peer}
+    for project in (*named.values(), projects.of_scope(rows, session.scope)):
+        project.require(projects.Mode.ON)
+    return add(rows, session, [(named[peer].id if peer else None, message) for peer, message in said])
+
+
 def _identity(rows: Rows, session: Record, message: Message) -> bytes | None:
     """Two equal messages with no key and no time are two messages."""
     if message.key:

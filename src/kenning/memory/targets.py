@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kenning.memory import addresses, files, projects, tree
+from kenning.memory import addresses, places, projects, tree
 from kenning.store import schema
 from kenning.store.space import Rows
 
@@ -18,9 +18,9 @@ def sources(rows: Rows, paths: Sequence[str]) -> list[int]:
         if name := tree.session_name(path):
             found += rows.column(schema.sessions, "id", name=name)
         elif not addresses.span(path):
-            place = "~" if path == "user" else path
-            ids = rows.column(schema.files, "id", path=place) + rows.column(schema.files, "id", **files.below(place))
-            found += [-id for id in ids]
+            for part, place in places.parts(rows, path):
+                for where in ({"path": place}, places.below(place)):
+                    found += [-id for id in part.column(schema.files, "id", **where)]
     return found
 
 
@@ -34,4 +34,4 @@ def talk_in(rows: Rows, paths: Sequence[str]) -> list[int]:
 
 def tagged(rows: Rows, tags: Sequence[str]) -> set[int]:
     """The negated ids of the files that have every one of these tags."""
-    return {-row.id for row in rows.all(schema.files, "id tags", is_dir=False) if set(tags) <= set(row.tags)}
+    return {-row.id for row in rows.visible(schema.files, "id tags", is_dir=False) if set(tags) <= set(row.tags)}

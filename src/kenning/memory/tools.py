@@ -1,28 +1,52 @@
 """The model's tools. Their definitions are generated into the DSH bundle, and are paid for in every request."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
 
-from kenning.errors import Invalid
-from kenning.memory import addresses, block, files, forget, passages, projects, recall, sessions, tree, turns
+from kenning.documents import listing, urls
+from kenning.errors import Denied, Invalid
+from kenning.folders import Folder
+from kenning.memory import (
+    addresses,
+    block,
+    files,
+    forget,
+    jobs,
+    passages,
+    places,
+    projects,
+    recall,
+    resources,
+    sessions,
+    skills,
+    tree,
+    turns,
+)
+from kenning.memory.accounts import Identity
 from kenning.memory.addresses import SCHEME
 from kenning.memory.block import Entry, Piece
 from kenning.memory.projects import Mode, Place, Project
-from kenning.memory.service import Memory
+from kenning.memory.service import Service
+from kenning.memory.user import Memory
 from kenning.records import Kind, ToolCall
 from kenning.store import schema
 from kenning.store.space import Record, Rows
+from kenning.text.redact import redact
 from kenning.text.tokens import clip
 
 _AROUND = 3
 _PAGE = 20
 _LISTED = 40
+_ADD_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class Caller:
+    service: Service
+    identity: Identity
     memory: Memory
     place: Place
     project: Project
@@ -43,7 +67,7 @@ class Tool(BaseModel):
 
 
 class Search(Tool):
-    """Search earlier conversations and saved notes of this project."""
+    """Search this project's earlier conversations, saved notes and documents."""
 
     name = "memory_search"
     query: str
@@ -102,6 +126,7 @@ class Browse(Tool):
                     _line(f"{tree.SESSIONS}/{row.name}", row.updated_at, _opening(rows, row, scopes)) for row in recent
                 ]
                 lines += [_line(*note) for note in notes]
+                lines += [f"{SCHEME}{path}/" for path in _libraries(rows, caller.project)]
         more = [f"…and {len(lines) - 2 * _LISTED} older. Search to find them."] * (len(lines) > 2 * _LISTED)
         return block.frame(map(block.escape, lines[: 2 * _LISTED] + more)) if lines else "Nothing is stored there yet."
 
@@ -134,11 +159,60 @@ class Forget(Tool):
         with caller.memory.space.read() as rows:
             if tree.stat(rows, path, caller.project.scopes).is_dir:
                 raise Invalid(f"{SCHEME}{path} holds many things. The user can run `kenning forget --recursive` on it.")
-        receipt = forget.forget(caller.memory.indexer, path, scopes=caller.project.scopes)
+        receipt = forget.forget(caller.memory, path, scopes=caller.project.scopes)
         return f"{receipt.summary()} The same thing may have been said elsewhere too: search to check."
 
 
-TOOLS: dict[str, type[Tool]] = {tool.name: tool for tool in (Search, Read, Browse, Remember, Forget)}
+class AddResource(Tool):
+    """Add a document, folder or URL to this project's memory, when the user asks."""
+
+    name = "memory_add_resource"
+    source: str = Field(min_length=1, pattern=r"^[^\x00]*$", description="A path in the project, or a public URL")
+
+    def run(self, caller: Caller) -> str:
+        caller.project.require(Mode.ON)
+        source = self._source(caller)
+        with caller.memory.space.write() as rows:
+            parent = resources.home_for(rows, caller.place, general=False)
+        id, root = resources.submit(caller.service, caller.memory, source, parent)
+        caller.service.jobs.wait(caller.memory, id, _ADD_SECONDS)
+        with caller.memory.space.read() as rows:
+            job = jobs.get(rows, id)
+        if job.status in jobs.OPEN:
+            return f"It is being added to {SCHEME}{root}, in the background. `kenning status` shows how that goes."
+        return block.escape(redact(resources.summary(root, jobs.outcome(job))))
+
+    def _source(self, caller: Caller) -> resources.Source:
+        """The server runs outside the host's sandbox, so a model may not point it at the rest of the disk."""
+        if urls.is_url(self.source):
+            return resources.Source.of_url(self.source, public_only=True)
+        folder = caller.place
+        if caller.identity.local and isinstance(folder, Folder):
+            path, top = Path(folder.path, self.source).resolve(), Path(folder.top or folder.path).resolve()
+            if path.is_relative_to(top) and not Path(folder.home).is_relative_to(top):
+                if listing.is_secret(path.as_posix()) or ".git" in path.relative_to(top).parts:
+                    raise Denied(f"{self.source} may hold secrets, and is not added.")
+                return resources.Source.of_path(path)
+        raise Denied(f"{self.source} is not in this project's folder. The user can add it with `kenning add`.")
+
+
+class AddSkill(Tool):
+    """Save or replace one of the user's skills."""
+
+    name = "memory_add_skill"
+    skill: str = Field(description="A whole SKILL.md, with name and description in its front matter")
+
+    def run(self, caller: Caller) -> str:
+        caller.project.require(Mode.ON)
+        contents = skills.prepare({skills.MAIN: self.skill.encode()}, places.OWN_SKILLS)
+        with caller.memory.space.write() as rows:
+            saved = skills.store(rows, contents)
+        return " ".join([f"Saved the skill {saved.name}, at {SCHEME}{contents[0].path}.", *skills.advice(saved)])
+
+
+TOOLS: dict[str, type[Tool]] = {
+    tool.name: tool for tool in (Search, Read, Browse, Remember, Forget, AddResource, AddSkill)
+}
 
 
 def definitions() -> list[dict[str, Any]]:
@@ -155,13 +229,14 @@ def definitions() -> list[dict[str, Any]]:
     return defined
 
 
-def run(memory: Memory, place: Place, context: turns.Context, name: str, arguments: object) -> str:
+def run(service: Service, who: Identity, place: Place, context: turns.Context, name: str, arguments: object) -> str:
+    memory = service.memory(who.account, who.user)
     if name not in TOOLS:
         raise Invalid(f"There is no tool called {name!r}.")
     with memory.space.read() as rows:
         project = projects.find(rows, place)
     project.require(Mode.ON, Mode.READ_ONLY)
-    return TOOLS[name].model_validate(arguments).run(Caller(memory, place, project, context))
+    return TOOLS[name].model_validate(arguments).run(Caller(service, who, memory, place, project, context))
 
 
 def _whole(rows: Rows, path: str, scopes: list[int], limit: int) -> list[Record]:
@@ -172,6 +247,7 @@ def _whole(rows: Rows, path: str, scopes: list[int], limit: int) -> list[Record]
     elif node.is_dir:
         raise Invalid(f"{SCHEME}{path} is a directory. memory_browse lists it.")
     else:
+        rows = places.holder(rows, path)
         source = {"file_id": rows.column(schema.files, "id", path=path)[0]}
     return rows.all(schema.passages, passages.COLUMNS, "time id", limit, scope=scopes, **source)
 
@@ -184,6 +260,11 @@ def _piece(rows: Rows, row: Record, asked_for: bool) -> Piece:
     calls = (ToolCall(**call) for call in rows.column(schema.messages, "tools", id=row.message_id)[0])
     outputs = [call.output for call in calls if sessions.describe(call) == row.text]
     return piece._replace(text="\n".join([row.text, *outputs]))
+
+
+def _libraries(rows: Rows, project: Project) -> list[str]:
+    folders = [f"~/peers/{project.peer}/resources", "~/resources", "resources", *skills.ROOTS]
+    return [path for path in folders if places.holder(rows, path).first(schema.files, "id", parent=path)]
 
 
 def _opening(rows: Rows, session: Record, scopes: list[int]) -> str:

@@ -55,7 +55,7 @@ def mentions(index: Index, path: str, scopes: list[int]) -> list[int]:
     """The newest passages that hold the terms of the file's name."""
     postings = sorted((rows for rows, _ in index.postings.find(term_ids(path.rpartition("/")[2]))), key=len)
     rows = postings[0] if postings else np.zeros(0, int)
-    rows = rows[index.view(scopes).visible[rows] & (index["kind"][rows] != Kind.DOCUMENT)]
+    rows = rows[index.view(scopes).visible[rows]]
     for others in postings[1:]:
         rows = rows[others.take(others.searchsorted(rows), mode="clip") == rows]
     ids: list[int] = index["id"][rows[np.argsort(-index["time"][rows], kind="stable")[:_MENTIONS]]].tolist()

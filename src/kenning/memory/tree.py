@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kenning.errors import Invalid
-from kenning.memory import addresses, files, passages, sessions
+from kenning.memory import addresses, passages, places, sessions
 from kenning.memory.addresses import SCHEME
 from kenning.memory.block import Entry, Piece
 from kenning.memory.passages import Scopes, within
@@ -20,9 +20,10 @@ class Node(NamedTuple):
     is_dir: bool
     size: int = 0
     time: int = 0
+    summary: str = ""
 
 
-_NODE = "path is_dir size updated_at"
+_NODE = "path is_dir size updated_at summary"
 
 
 def session_name(path: str) -> str | None:
@@ -31,7 +32,7 @@ def session_name(path: str) -> str | None:
 
 
 def stat(rows: Rows, path: str, scopes: Scopes = None) -> Node:
-    if path in files.FIXED:
+    if path in places.FIXED:
         return Node(path, True)
     if addresses.span(path):
         found = passages.require(rows, path, scopes)
@@ -39,7 +40,7 @@ def stat(rows: Rows, path: str, scopes: Scopes = None) -> Node:
     if session_name(path):
         node = _session_nodes(rows, path, scopes).get(path)
     else:
-        row = rows.first(schema.files, _NODE, path=path, **within(scopes))
+        row = places.holder(rows, path).first(schema.files, _NODE, path=path, **within(scopes))
         node = Node(*row) if row else None
     if node is None:
         raise addresses.missing(path)
@@ -55,23 +56,24 @@ def children(rows: Rows, path: str, scopes: Scopes = None) -> list[Node]:
     if session_name(path):
         nodes = sorted(n for n in _session_nodes(rows, path, scopes).values() if addresses.parent(n.path) == path)
     else:
-        nodes = [Node(f"{path}/{name}".lstrip("/"), True) for name in files.FIXED.get(path, ())]
-        nodes += [Node(*row) for row in rows.all(schema.files, _NODE, "path", parent=path, **within(scopes))]
+        nodes = [Node(f"{path}/{name}".lstrip("/"), True) for name in places.FIXED.get(path, ())]
+        stored = places.holder(rows, path).all(schema.files, _NODE, "path", parent=path, **within(scopes))
+        nodes += map(Node._make, stored)
     if not nodes and not stat(rows, path, scopes).is_dir:
         raise Invalid(f"{SCHEME}{path} is a file, not a directory. Read it instead.")
     return nodes
 
 
-def walk(rows: Rows, path: str, depth: int) -> Iterator[Node]:
-    for node in children(rows, path):
+def walk(rows: Rows, path: str, depth: int, scopes: Scopes = None) -> Iterator[Node]:
+    for node in children(rows, path, scopes):
         yield node
         if node.is_dir and depth > 1:
-            yield from walk(rows, node.path, depth - 1)
+            yield from walk(rows, node.path, depth - 1, scopes)
 
 
 def read(rows: Rows, path: str, scopes: Scopes = None) -> str | list[Record]:
     """A file's text, or the messages of a transcript."""
-    if row := rows.first(schema.files, "text", path=path, is_dir=False, **within(scopes)):
+    if row := places.holder(rows, path).first(schema.files, "text", path=path, is_dir=False, **within(scopes)):
         return str(row.text)
     if addresses.span(path):
         return Entry([Piece.of(row) for row in passages.require(rows, path, scopes)]).body

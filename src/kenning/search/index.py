@@ -106,6 +106,8 @@ class Index:
         self.vectors = Vectors(1)
         self.ends: dict[int, int] = {}
         """The last row of each source's chain of neighbours."""
+        self.has_library = False
+        """Whether a document or a skill was ever added."""
         self._views: dict[tuple[int, ...], View] = {}
 
     def __getitem__(self, column: str) -> Array:
@@ -126,6 +128,7 @@ class Index:
         for name, values in analysed.columns.items():
             self.columns[name][first : self.size] = values
         self.columns["alive"][first : self.size] = True
+        self.has_library |= max(analysed.columns["kind"]) >= Kind.DOCUMENT
         self.postings.add(first, analysed.terms)
         self.vectors.reserve(self.size)
         for row, (kind, source) in enumerate(
@@ -171,13 +174,16 @@ class Index:
         """Their rows, oldest first."""
         return (self["alive"] > self["embedded"]).nonzero()[0]
 
-    def view(self, scopes: Sequence[int]) -> View:
-        key = tuple(scopes)
+    def view(self, scopes: Sequence[int], library: bool = False) -> View:
+        """Of conversations and memories, or else of documents and skills."""
+        key = (library, *scopes)
         if key not in self._views:
             if len(self._views) >= 8:
                 self._views.clear()
             few = len(scopes) <= 8  # Comparing is far quicker than `isin` for a few.
             inside = np.any([self["scope"] == s for s in scopes], axis=0) if few else np.isin(self["scope"], scopes)
+            if self.has_library or library:
+                inside &= (self["kind"] >= Kind.DOCUMENT) == library
             self._views[key] = self.view_of(self["alive"] & inside)
         return self._views[key]
 

@@ -31,6 +31,7 @@ class Ranking:
     ids: Array
     previous_ids: Array
     scopes: Array
+    sources: Array
     tokens: Array
     shares: Array
     """The chance that this is the passage needed, if one is. They sum to 1."""
@@ -40,6 +41,10 @@ class Ranking:
     signal_names: list[str]
     verdict: gate.Verdict
     with_vectors: bool
+    library: bool = False
+    """Whether these are documents and skills."""
+    shared: bool = False
+    """Whether they are the account's."""
 
     @property
     def need(self) -> float:
@@ -63,6 +68,16 @@ def rank(index: Index, view: View, query: Query, hidden: Array, wanted: int = 0)
     return weigh(index, pool, measure(index, view, query, pool), weights)
 
 
+def apportion(rankings: list[Ranking]) -> list[Ranking]:
+    """Scale the shares of rankings that were made apart, so that together they sum to 1."""
+    if len(rankings) < 2:
+        return rankings
+    claims = [one.need**2 + 1e-9 for one in rankings]
+    return [
+        replace(one, shares=one.shares * (claim / sum(claims))) for one, claim in zip(rankings, claims, strict=True)
+    ]
+
+
 def is_small_talk(query: Query) -> bool:
     return gate.chance(gate.wording(query), fitted()["vectors" if query.meaning else "keywords"][gate.SMALL_TALK]) > 0.5
 
@@ -83,6 +98,7 @@ def weigh(index: Index, pool: Pool, signals: Signals, weights: Weights) -> Ranki
         index["id"][rows],
         index["id"][index["previous"][rows]],
         index["scope"][rows],
+        index["source"][rows],
         index["tokens"][rows],
         shares / shares.sum(),
         signals.related,

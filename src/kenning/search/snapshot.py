@@ -96,6 +96,7 @@ def _read(file: BinaryIO) -> tuple[Index, Stamp] | None:
     index.postings = Postings([Segment(*arrays[at : at + 4]) for at in range(growing, len(arrays), 4)])
     ends = (index["alive"] & (index["next"] == 0) & (index["kind"] != Kind.TOOL)).nonzero()[0]
     index.ends = dict(zip(index["source"][ends].tolist(), ends.tolist(), strict=True))
+    index.has_library = bool(index["kind"].max() >= Kind.DOCUMENT)
     return index, Stamp(**header["stamp"])
 
 

@@ -1,26 +1,48 @@
 """The ASGI application: every route, behind the guard."""
 
+from functools import partial
+
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from kenning.memory.service import Memory
-from kenning.server import own
-from kenning.server.guard import Guard
+from kenning.memory.resources import KIND as ADD
+from kenning.memory.resources import run as add_documents
+from kenning.memory.service import Service
+from kenning.server.guard import Access, Guard
+from kenning.server.own import everyday, library, moving
 from kenning.server.routing import Refusal, failure
-from kenning.server.wire import search, sessions, system, tree
+from kenning.server.wire import (
+    admin,
+    content,
+    mcp,
+    packs,
+    resources,
+    search,
+    sessions,
+    skills,
+    system,
+    tasks,
+    tree,
+    workspace,
+)
+
+# The first match wins, so what is called before every prompt comes first.
+_MODULES = (search, everyday, content, tree, sessions, system, tasks, resources, skills, packs, admin, library, moving)
+ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 
 
-def create_app(memory: Memory, key: str, open_access: bool) -> Starlette:
+def create_app(service: Service, access: Access) -> Starlette:
+    service.jobs.kinds |= {ADD: add_documents, workspace.KIND: partial(workspace.copy, service)}
     app = Starlette(
-        routes=[*system.probes, *search.routes, *own.routes, *tree.routes, *sessions.routes, *system.routes],
-        middleware=[Middleware(Guard, key=None if open_access else key)],
+        routes=ROUTES,
+        middleware=[Middleware(Guard, service=service, access=access)],
         exception_handlers={HTTPException: _not_served},
     )
     app.router.redirect_slashes = False
-    app.state.memory, app.state.key, app.state.auth_mode = memory, key, "dev" if open_access else "api_key"
+    app.state.service, app.state.access = service, access
     return app
 
 

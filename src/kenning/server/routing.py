@@ -2,26 +2,33 @@
 
 import asyncio
 import logging
+import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from functools import partial
+from typing import IO, Annotated, Any, TypeVar, get_type_hints
+from urllib.parse import quote
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from kenning import errors
-from kenning.memory import addresses
-from kenning.memory.service import Memory
+from kenning.memory.uploads import MAX_UPLOAD
+from kenning.memory.user import Memory
+from kenning.server.call import Call
 from kenning.text.jsonish import parse_json
 
 MAX_BODY = 64 * 1024 * 1024
 _SMALL_BODY = 1 << 16
+_WITH_BODY = ("POST", "PUT")
 _CODES: dict[type[Exception], tuple[int, str]] = {
     errors.InvalidAddress: (400, "INVALID_URI"),
     errors.Invalid: (400, "INVALID_ARGUMENT"),
@@ -29,6 +36,7 @@ _CODES: dict[type[Exception], tuple[int, str]] = {
     errors.Denied: (403, "PERMISSION_DENIED"),
     errors.NotFound: (404, "NOT_FOUND"),
     errors.AlreadyExists: (409, "ALREADY_EXISTS"),
+    errors.Conflict: (409, "CONFLICT"),
     errors.Unavailable: (503, "UNAVAILABLE"),
 }
 _workers = ThreadPoolExecutor(40, "request")
@@ -39,6 +47,14 @@ class Input(BaseModel):
     """Unknown fields are ignored, so that a newer client's extra one does not switch its memory off."""
 
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+def listed(value: object) -> object:
+    return value if isinstance(value, list) else [value] if value not in ("", None) else []
+
+
+Strings = Annotated[list[str], BeforeValidator(listed), Field(max_length=200)]
+"""One string is as good as a list of them."""
 
 
 class Refusal(Exception):
@@ -54,24 +70,11 @@ class Envelope:
     """An answer with fields beside `result`, or in place of it."""
 
     fields: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Call:
-    memory: Memory
-    request: Request
-
-    def __getitem__(self, name: str) -> str:
-        return str(self.request.path_params[name])
-
-    def path(self, uri: str) -> str:
-        return addresses.parse(uri, self.memory.space.owner)
-
-    def uri(self, path: str) -> str:
-        return addresses.expand(path, self.memory.space.owner)
+    status: int = 200
 
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+Result = TypeVar("Result")
 Quick = Callable[[Memory], bool]
 
 
@@ -84,7 +87,7 @@ class Routes(list[Route]):
         self._prefix = prefix
 
     def on(self, method: str, path: str, quick: Quick = lambda _: False) -> Callable[[Handler], Handler]:
-        """The handler takes a `Call` and, optionally, `given`: the body of a POST, or else the query, as an `Input`.
+        """The handler takes a `Call`, and may take `given`: the body or the query, as an `Input`, or an upload.
 
         `quick` says whether it would now answer without waiting for anything. It then runs on the event loop, which
         spares it two changes of thread.
@@ -97,25 +100,35 @@ class Routes(list[Route]):
         return register
 
 
-def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], Any]:
-    model: type[Input] | None = get_type_hints(handler).get("given")
+async def off_loop(work: Callable[..., Result], *arguments: Any) -> Result:
+    return await asyncio.get_running_loop().run_in_executor(_workers, work, *arguments)
 
-    def serve(request: Request, body: bytes) -> Response:
-        call = Call(request.app.state.memory, request)
+
+def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], Any]:
+    model: Any = get_type_hints(handler).get("given")
+
+    def serve(call: Call, body: bytes | UploadFile) -> Response:
         if model is None:
             result = handler(call)
+        elif isinstance(body, UploadFile):
+            with body.file:
+                result = handler(call, body)
         else:
-            data = parse_json(body or b"{}") if request.method == "POST" else dict(request.query_params)
+            data = parse_json(body or b"{}") if call.request.method in _WITH_BODY else _query(call.request)
             result = handler(call, model.model_validate(data))
-        return answer(200, {"status": "ok", **(result.fields if isinstance(result, Envelope) else {"result": result})})
+        if isinstance(result, Envelope):
+            return answer(result.status, {"status": "ok", **result.fields})
+        return result if isinstance(result, Response) else answer(200, {"status": "ok", "result": result})
 
     async def endpoint(request: Request) -> Response:
-        started = time.perf_counter()
+        started, call = time.perf_counter(), Call(request)
         try:
-            body = await _body(request) if request.method == "POST" else b""
-            loop = asyncio.get_running_loop()
-            at_once = len(body) < _SMALL_BODY and quick(request.app.state.memory)
-            response = serve(request, body) if at_once else await loop.run_in_executor(_workers, serve, request, body)
+            if model is UploadFile:
+                response = await off_loop(serve, call, await _upload(request))
+            else:
+                body = b"".join([c async for c in _chunks(request, MAX_BODY)]) if request.method in _WITH_BODY else b""
+                at_once = len(body) < _SMALL_BODY and call.loaded and quick(call.loaded)
+                response = serve(call, body) if at_once else await off_loop(serve, call, body)
         except Exception as error:  # noqa: BLE001  (the request's boundary)
             response = failure(error)
         response.raw_headers += [
@@ -127,36 +140,79 @@ def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], 
     return endpoint
 
 
-async def _body(request: Request) -> bytes:
-    too_large = Refusal(413, "INVALID_ARGUMENT", f"A request may hold {MAX_BODY >> 20} MiB. Send it in smaller parts.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+def _query(request: Request) -> dict[str, Any]:
+    """A name that is repeated gives a list."""
+    query = request.query_params
+    if len(query.multi_items()) == len(query):
+        return dict(query)
+    return {name: values if (values := query.getlist(name))[1:] else values[0] for name in query}
+
+
+async def _chunks(request: Request, most: int) -> AsyncGenerator[bytes]:
+    too_large = Refusal(413, "INVALID_ARGUMENT", f"This request may hold {most >> 20:,} MiB. Send it in smaller parts.")
+    if int(request.headers.get("content-length", 0)) > most:
         raise too_large
-    chunks, size = [], 0
+    size = 0
     try:
         async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_BODY:
+            if (size := size + len(chunk)) > most:
                 raise too_large
+            yield chunk
     except ClientDisconnect:
         raise errors.Invalid("The request ended early.") from None
-    return b"".join(chunks)
+
+
+async def _upload(request: Request) -> UploadFile:
+    """It is spooled to disk, so its size costs no memory."""
+    try:
+        form = await MultiPartParser(request.headers, _chunks(request, MAX_UPLOAD), max_files=1, max_fields=20).parse()
+    except (MultiPartException, KeyError, ValueError):
+        raise errors.Invalid("An upload must be multipart/form-data, with one file.") from None
+    if not isinstance(file := form.get("file"), UploadFile):
+        await form.close()
+        raise errors.Invalid("An upload needs a part called file, with a file name.")
+    return file
+
+
+def attachment(file: IO[bytes], name: str) -> Response:
+    """For saving, never for showing: a stored page must not run on the server's origin. Closes the file."""
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(partial(file.read, 1 << 20), b"")
+
+    headers = {
+        "content-length": str(file.seek(0, os.SEEK_END)),
+        "content-disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "x-content-type-options": "nosniff",
+    }
+    file.seek(0)
+    return StreamingResponse(chunks(), headers=headers, media_type="application/octet-stream")
 
 
 def answer(status: int, content: dict[str, Any]) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), status, media_type="application/json")
 
 
-def failure(error: Exception) -> Response:
-    status, code = next((found for kind, found in _CODES.items() if isinstance(error, kind)), (500, "INTERNAL"))
-    message, details = str(error), {}
+def explained(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
-        status, code = error.status, error.code
-    elif isinstance(error, ValidationError):
-        problems = [{"loc": e["loc"], "message": e["msg"], "type": e["type"]} for e in error.errors()[:10]]
+        return error
+    if isinstance(error, ValidationError):
         causes = (f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()[:10])
-        (status, code), message = _CODES[errors.Invalid], f"Invalid request: {'; '.join(causes)}"
-        details["validation_errors"] = problems
-    elif status == 500:
-        log.error("A request failed", exc_info=error)
-        message = f"Kenning met an unexpected {type(error).__name__}. server.log in its home has the details."
-    return answer(status, {"status": "error", "error": {"code": code, "message": message, "details": details}})
+        return Refusal(*_CODES[errors.Invalid], f"Invalid request: {'; '.join(causes)}")
+    if isinstance(error, OSError) and error.strerror:
+        return Refusal(*_CODES[errors.Unavailable], f"{error.strerror}{f': {error.filename}' * bool(error.filename)}.")
+    if known := next((found for kind, found in _CODES.items() if isinstance(error, kind)), None):
+        return Refusal(*known, str(error))
+    log.error("A request failed", exc_info=error)
+    return Refusal(500, "INTERNAL", f"Kenning met an unexpected {type(error).__name__}. See server.log in its home.")
+
+
+def failure(error: Exception) -> Response:
+    refusal, details = explained(error), {}
+    if isinstance(error, ValidationError):
+        details["validation_errors"] = [
+            {"loc": e["loc"], "message": e["msg"], "type": e["type"]} for e in error.errors()[:10]
+        ]
+    described = {"code": refusal.code, "message": str(refusal), "details": details}
+    return answer(refusal.status, {"status": "error", "error": described})

@@ -21,7 +21,7 @@ from kenning.records import now
 _SWITCH_SECONDS = 0.00002  # A query gives up the interpreter at each array operation, and must get it back quickly.
 
 
-def serve(home: Home, port: int | None, open_access: bool, announce: Callable[[str], None]) -> None:
+def serve(home: Home, port: int | None, auth: str | None, announce: Callable[[str], None]) -> None:
     """Run until told to stop. A port that was asked for by number must be free; the settings' one need not be."""
     home.create()
     try:
@@ -30,13 +30,13 @@ def serve(home: Home, port: int | None, open_access: bool, announce: Callable[[s
         raise Unavailable(f"A Kenning server is already running for {home.path}. `kenning stop` ends it.") from None
     with held:
         home.server_record.unlink(missing_ok=True)
-        key, preferred = home.ensure_key(), settings.load(home.settings).port
-        with _listen(preferred if port is None else port, insist=port is not None) as listener:
+        key, chosen = home.ensure_key(), settings.load(home.settings)
+        with _listen(chosen.port if port is None else port, insist=port is not None) as listener:
             # Recorded before the slow imports: clients wait in the socket's queue instead of polling.
             record = {"pid": os.getpid(), "port": listener.getsockname()[1], "started": now(), "version": __version__}
             write_private(home.server_record, json.dumps(record).encode())
             try:
-                _run(home, listener, key, open_access, announce)
+                _run(home, listener, key, auth or chosen.auth, announce)
             finally:
                 home.server_record.unlink(missing_ok=True)
 
@@ -55,10 +55,12 @@ def _listen(port: int, insist: bool) -> socket.socket:
     return listener
 
 
-def _run(home: Home, listener: socket.socket, key: str, open_access: bool, announce: Callable[[str], None]) -> None:
+def _run(home: Home, listener: socket.socket, key: str, auth: str, announce: Callable[[str], None]) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, and our products are small.
-    from kenning.memory.service import Memory
+    from kenning.memory import accounts
+    from kenning.memory.service import Service
     from kenning.server.app import create_app
+    from kenning.server.guard import Access
     from kenning.server.loop import QuietServer
 
     home.log.touch(mode=0o600)
@@ -66,14 +68,17 @@ def _run(home: Home, listener: socket.socket, key: str, open_access: bool, annou
     logging.basicConfig(level=logging.WARNING, handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
     logging.raiseExceptions = False
     sys.setswitchinterval(_SWITCH_SECONDS)
-    memory = Memory(home)
-    server = QuietServer(create_app(memory, key, open_access))
+    service, root_key = Service(home), os.environ.get("KENNING_ROOT_KEY", "").strip()
+    with service.space.read() as rows:
+        if auth in ("keys", "trusted") and not (root_key or accounts.has_root_key(rows)):
+            raise Unavailable(f"With auth set to {auth}, put a long random key in KENNING_ROOT_KEY.")
+    server = QuietServer(create_app(service, Access(auth, key, root_key)))
     # uvicorn raises the signal again when it is done. By default that would end the process before the index is saved.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         gc.freeze()  # What the imports made lives for good, and need not be looked through at each collection.
-        memory.start()
+        service.start()
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}")
         server.run([listener])
     finally:
-        memory.close()
+        service.close()

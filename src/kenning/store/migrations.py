@@ -5,7 +5,8 @@ from collections.abc import Callable
 from sqlalchemy import Connection, inspect, select
 
 from kenning.errors import Unavailable
-from kenning.store.schema import about, metadata
+from kenning.records import now
+from kenning.store.schema import about, accounts, metadata
 
 # Step n takes format n to format n + 1. A new database is made in the latest format directly.
 STEPS: list[Callable[[Connection], None]] = []
@@ -35,6 +36,7 @@ def migrate(connection: Connection) -> None:
     if found is None:
         metadata.create_all(connection)
         connection.execute(about.insert().values(format=FORMAT))
+        connection.execute(accounts.insert().values(name="default", created_at=now()))
         return
     for step in STEPS[found - 1 :]:
         step(connection)

@@ -1,4 +1,4 @@
-"""The tables. Every row carries its space. Times are milliseconds since 1970."""
+"""The tables. Every row of users' data carries its space. Times are milliseconds since 1970."""
 
 from typing import Any
 
@@ -44,16 +44,28 @@ def _keyed(name: str, key: tuple[str, ...], *items: SchemaItem) -> Table:
 
 about = Table("about", metadata, _column("format", Integer))
 
+accounts = Table("accounts", metadata, Column("name", Text, primary_key=True), _column("created_at", BigInteger))
+
+users = Table(
+    "users",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _column("role", Text),
+    Column("key_hash", LargeBinary, unique=True),
+)
+
 spaces = Table(
     "spaces",
     metadata,
     Column("id", _ID, primary_key=True),
     _column("account", Text),
-    _column("owner", Text),
+    _column("owner", Text),  # Empty for the space that the account shares.
     _column("secret", LargeBinary),  # Keys the hashes that identify messages.
     _column("epoch", Text),  # Ties an index snapshot to this space of this database.
     _column("version", BigInteger),  # Counts the writes that changed passages or vectors.
     UniqueConstraint("account", "owner"),
+    sqlite_autoincrement=True,
 )
 
 changes = _keyed("changes", ("version", "passage_id"), _column("version", BigInteger), _column("passage_id", _ID))
@@ -130,10 +142,21 @@ files = _table(
     _column("tags", JSON),
     _column("created_at", BigInteger),
     _column("updated_at", BigInteger),
+    Column("origin", Text),  # The path or URL that it was added from.
+    Column("digest", LargeBinary),  # Of the bytes that were last seen there.
+    _column("summary", Text),  # A file's opening, or what a directory was described as.
     _column("text", Text),
     UniqueConstraint("space_id", "path"),
     Index("files_by_parent", "space_id", "parent", "path"),
     Index("files_standing", "space_id", "standing", "scope"),
+)
+
+originals = Table(
+    "originals",
+    metadata,
+    Column("file_id", _ID, ForeignKey("files.id"), primary_key=True),
+    _link("space_id", "spaces"),
+    _column("data", LargeBinary),  # The bytes of a file that is not UTF-8 text.
 )
 
 passages = _table(
@@ -145,19 +168,23 @@ passages = _table(
     _link("file_id", "files", nullable=True),
     _column("part", Integer),
     _column("time", BigInteger),
+    Column("label", Text),  # A document's name, and the heading or page.
     _column("text", Text),
     Index("passages_in_order", "session_id", "time", "id"),
     Index("passages_by_message", "message_id"),
     Index("passages_by_file", "file_id"),
 )
 
-embedders = _table(
+embedders = Table(
     "embedders",
+    metadata,
+    Column("id", _ID, primary_key=True),
     _column("name", Text),
     _column("fingerprint", LargeBinary),  # Its vector for a fixed sentence, which shows a swap behind the same name.
     _column("examples", Text),  # A digest of the example prompts that it was calibrated on.
     _column("calibration", LargeBinary),
     _column("chosen_at", BigInteger),  # The latest is the one in use.
+    sqlite_autoincrement=True,
 )
 
 vectors = Table(
@@ -167,6 +194,21 @@ vectors = Table(
     _link("space_id", "spaces"),
     _link("embedder_id", "embedders"),
     _column("data", LargeBinary),  # Little-endian float16, of unit length.
+)
+
+jobs = _table(
+    "jobs",
+    _column("kind", Text),
+    _column("subject", Text),
+    _column("status", Text),
+    _column("attempts", Integer),
+    _column("input", JSON),
+    _column("progress", JSON),
+    _column("result", JSON),
+    _column("error", Text),
+    _column("created_at", BigInteger),
+    _column("updated_at", BigInteger),
+    Index("jobs_by_status", "space_id", "status"),
 )
 
 gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))

@@ -1,23 +1,39 @@
-"""The handle that every query goes through. It sees one space's rows and no others."""
+"""The handle that every query goes through. It sees one space's rows, and on request those that its account shares."""
 
 import hmac
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import Any
 
 from sqlalchemy import Table, select
 
 from kenning.store import statements
 from kenning.store.database import Cursor, Database
-from kenning.store.schema import changes, spaces
+from kenning.store.schema import changes, jobs, metadata, spaces
 from kenning.store.statements import Record as Record
 from kenning.store.statements import Statement
 
+SHARED = ""
+"""The owner of the space that an account shares."""
+
+
+def owners(database: Database, account: str) -> list[str]:
+    with database.connect() as connection:
+        return list(connection.scalars(select(spaces.c.owner).where(spaces.c.account == account)))
+
+
+def with_jobs(database: Database, statuses: Sequence[str]) -> list[tuple[str, str, str]]:
+    """The account and owner of each space that has such jobs, with their kind."""
+    query = select(spaces.c.account, spaces.c.owner, jobs.c.kind).join(jobs).where(jobs.c.status.in_(statuses))
+    with database.connect() as connection:
+        return [(account, owner, kind) for account, owner, kind in connection.execute(query.distinct())]
+
 
 class Space:
-    def __init__(self, database: Database, account: str = "default", owner: str = "default") -> None:
-        self.database, self.account, self.owner = database, account, owner
+    def __init__(self, database: Database, account: str, owner: str, shared: "Space | None" = None) -> None:
+        self.database, self.account, self.owner, self.shared = database, account, owner, shared
         mine = select(spaces).where(spaces.c.account == account, spaces.c.owner == owner)
         with database.connect() as connection:
             row = connection.execute(mine).first()
@@ -43,19 +59,28 @@ class Space:
     @contextmanager
     def write(self) -> Iterator["Rows"]:
         """One transaction, durable once the block ends."""
-        version = None
+        made: list[tuple[Rows, int]] = []
         try:
             with self.database.writing() as cursor:
                 yield (rows := Rows(self, cursor))
-                if rows.changed:
-                    self.unacknowledged.append(version := rows.version() + 1)
-                    rows.update(spaces, {"version": version})
-                    rows.put(changes, [{"version": version, "passage_id": id} for id in rows.changed])
-            for listener in self.listeners if rows.changed else ():
-                listener(len(rows.changed))
+                for part in (part for part in rows.both if part.changed):
+                    part.space.unacknowledged.append(version := part.version() + 1)
+                    made.append((part, version))
+                    part.update(spaces, {"version": version})
+                    part.put(changes, [{"version": version, "passage_id": id} for id in part.changed])
+            for part, _ in made:
+                for listener in part.space.listeners:
+                    listener(len(part.changed))
         finally:
-            if version is not None:
-                self.unacknowledged.remove(version)
+            for part, version in made:
+                part.space.unacknowledged.remove(version)
+
+    def erase(self) -> None:
+        """Delete the space and all that is in it."""
+        with self.write() as rows:
+            for table in reversed(metadata.sorted_tables):
+                if table is spaces or "space_id" in table.c:
+                    rows.delete(table)
 
     def identify(self, key: str) -> bytes:
         return hmac.digest(self._secret, key.encode(), "sha256")[:16]
@@ -69,6 +94,21 @@ class Rows:
         self.changed: set[int] = set()
         """Add the id of each passage that a write adds, alters or removes: the index follows these."""
         self._cursor, self._dialect = cursor, space.database.dialect
+
+    @cached_property
+    def shared(self) -> "Rows":
+        """The account's space, in the same transaction."""
+        return Rows(self.space.shared, self._cursor) if self.space.shared else self
+
+    @property
+    def both(self) -> tuple["Rows", ...]:
+        return (self, self.shared) if self.space.shared else (self,)
+
+    def visible(
+        self, table: Table, columns: str = "", order: str = "", limit: int | None = None, **filters: Any
+    ) -> list[Record]:
+        """Like `all`, followed by the account's rows."""
+        return [row for part in self.both for row in part.all(table, columns, order, limit, **filters)]
 
     def version(self) -> int:
         return int(self.all(spaces, "version")[0][0])
@@ -117,12 +157,14 @@ class Rows:
         self._run(statements.deleting(self._dialect, table, statements.shape(filters)), filters)
 
     def _own(self, table: Table, filters: dict[str, Any]) -> dict[str, Any]:
-        return filters | {"id" if table is spaces else "space_id": self.space.id}
+        """Accounts, users and embedders are the server's, and in no space."""
+        column = _owner_column(table)
+        return filters | {column: self.space.id} if column else filters
 
     def _insert(self, table: Table, rows: Sequence[dict[str, Any]]) -> tuple[str, list[list[Any]]]:
         if not rows:
             return "", []
-        names = statements.in_order(table, (*rows[0], "space_id"))
+        names = statements.in_order(table, tuple(self._own(table, rows[0])))
         statement, owned = statements.inserting(self._dialect, table, names), (self._own(table, row) for row in rows)
         return statement.sql, [statement.stored(map(row.__getitem__, names)) for row in owned]
 
@@ -133,3 +175,8 @@ class Rows:
         for sql, values in statement.filtered(filters):
             found += self._cursor.execute(sql + after, [*before, *values]).fetchall()
         return found
+
+
+@cache
+def _owner_column(table: Table) -> str:
+    return "id" if table is spaces else "space_id" if "space_id" in table.c else ""

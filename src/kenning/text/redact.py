@@ -10,7 +10,7 @@ MARK = "[redacted]"
 MAX_DEPTH = 64
 _MOST_KNOWN = 100
 
-_PRIVATE_KEY = re.compile(
+PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
     # To its end line; or, when the output was cut short, for as long as it looks like base64.
     r"(?:(?:[^-]|-(?!----))*+-----END [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -91,7 +91,7 @@ def redact(text: str, known: set[str] | None = None) -> str:
     NUL goes too, since not every database can hold it.
     """
     found: set[str] = set()
-    text = _SHAPES.sub(MARK, _PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd")))
+    text = _SHAPES.sub(MARK, PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd")))
     for place in _PLACES:
         text = place.sub(partial(_mask_place, found), text)
     text = _mask_labelled(text, found)

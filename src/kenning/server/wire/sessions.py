@@ -1,15 +1,14 @@
 """Sessions, their messages and their commits."""
 
-import re
 import uuid
 from typing import Any
 
 from pydantic import Field
 
-from kenning.errors import NotFound
-from kenning.memory import forget, projects, sessions, tree
-from kenning.memory.projects import Mode
-from kenning.server.routing import Call, Input, Routes
+from kenning.memory import forget, sessions, tree
+from kenning.server.call import Call
+from kenning.server.routing import Input, Routes
+from kenning.server.wire import tasks
 from kenning.server.wire.messages import WireMessage, iso, written
 from kenning.store.space import Record, Rows
 
@@ -34,13 +33,6 @@ class Commit(Input):
 
 class Budget(Input):
     token_budget: int = Field(128_000, ge=0)
-
-
-class Tasks(Input):
-    task_type: str = "session_commit"
-    status: str = "completed"
-    resource_id: str | None = None
-    limit: int = Field(50, ge=1, le=200)
 
 
 def _named(call: Call, name: str) -> dict[str, Any]:
@@ -82,7 +74,10 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
             "keep_recent_count": session.keep_recent,
             "commit_count": len(commits),
             "last_commit_at": iso(commits[-1].created_at) if commits else "",
+            "last_message_at": iso(session.updated_at) if session.total_count else "",
+            # No language model is run on a session.
             "memories_extracted": {"total": 0},
+            "llm_token_usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
         }
 
 
@@ -90,45 +85,44 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
 def delete(call: Call) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         name = sessions.get(rows, call["id"]).name
-    forget.forget(call.memory.indexer, f"{tree.SESSIONS}/{name}", recursive=True, thorough=False)
+    forget.forget(call.memory, f"{tree.SESSIONS}/{name}", recursive=True, thorough=False)
     return {"session_id": name}
 
 
 @routes.on("POST", "/sessions/{id}/messages")
 def add_message(call: Call, given: WireMessage) -> dict[str, Any]:
-    return _add(call, [given])
+    return add(call, call["id"], [given])
 
 
 @routes.on("POST", "/sessions/{id}/messages/batch")
 def add_messages(call: Call, given: Batch) -> dict[str, Any]:
-    return _add(call, given.messages)
+    return add(call, call["id"], given.messages)
 
 
-def _add(call: Call, given: list[WireMessage]) -> dict[str, Any]:
-    secrets = call.memory.capture.secrets.of(call["id"])
+def add(call: Call, name: str, given: list[WireMessage]) -> dict[str, Any]:
+    secrets = call.memory.capture.secrets.of(name)
     cleaned = [
         sessions.clean(message.parsed(), secrets) for message in call.memory.indexer.priority.yielding(given, 10)
     ]
     with call.memory.space.write() as rows:
-        session = sessions.ensure(rows, call["id"])
-        named = {peer: projects.ensure(rows, peer) for peer in dict.fromkeys(one.peer_id for one in given) if peer}
-        for project in (*named.values(), projects.of_scope(rows, session.scope)):
-            project.require(Mode.ON)
-        scopes = [named[one.peer_id].id if one.peer_id else None for one in given]
-        added = sessions.add(rows, session, list(zip(scopes, cleaned, strict=True)))
-        return _counts(rows, sessions.get(rows, session.name)) | {"added": added}
+        added = sessions.add_by_peer(rows, name, list(zip((one.peer_id for one in given), cleaned, strict=True)))
+        return _counts(rows, sessions.get(rows, name)) | {"added": added}
 
 
 @routes.on("POST", "/sessions/{id}/commit")
 def commit(call: Call, given: Commit) -> dict[str, Any]:
+    return close(call, call["id"], given.keep_recent_count)
+
+
+def close(call: Call, name: str, keep_recent: int) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        session = sessions.get(rows, call["id"])
-        made = sessions.commit(rows, session, given.keep_recent_count)
+        session = sessions.get(rows, name)
+        made = sessions.commit(rows, session, keep_recent)
     answer = {"session_id": session.name, "archived": made is not None}
     if made is None:
         reason = "all_within_keep_window" if session.live_count else "no_messages"
         return answer | {"status": "skipped", "task_id": None, "archive_uri": None, "reason": reason}
-    task = _task(call, made, session.name)
+    task = tasks.of_commit(call, made, session.name)
     return answer | {"status": "accepted", "task_id": task["task_id"], "archive_uri": task["result"]["archive_uri"]}
 
 
@@ -160,37 +154,3 @@ def archive(call: Call) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         messages = sessions.transcript(rows, sessions.get(rows, call["id"]), call["archive"])
     return {"archive_id": call["archive"], "abstract": "", "overview": "", "messages": list(map(written, messages))}
-
-
-@routes.on("GET", "/tasks")
-def tasks(call: Call, given: Tasks) -> list[dict[str, Any]]:
-    if (given.task_type, given.status) != ("session_commit", "completed"):
-        return []
-    with call.memory.space.read() as rows:
-        return [_task(call, *one) for one in sessions.recent_commits(rows, given.limit, session=given.resource_id)]
-
-
-@routes.on("GET", "/tasks/{id}")
-def task(call: Call) -> dict[str, Any]:
-    if number := re.fullmatch(r"commit-([0-9]{1,15})", call["id"]):
-        with call.memory.space.read() as rows:
-            for one in sessions.recent_commits(rows, 1, id=int(number[1])):
-                return _task(call, *one)
-    raise NotFound(f"There is no task {call['id']}.")
-
-
-def _task(call: Call, commit: Record, session: str) -> dict[str, Any]:
-    """A commit is complete when it returns: its messages could be recalled before it, and no model is run on them."""
-    uri = call.uri(f"{tree.SESSIONS}/{session}/history/{sessions.archive_name(commit)}")
-    return {
-        "task_id": f"commit-{commit.id}",
-        "task_type": "session_commit",
-        "status": "completed",
-        "stage": "completed",
-        "resource_id": session,
-        **dict.fromkeys(("created_at", "updated_at"), commit.created_at / 1000),
-        **dict.fromkeys(("created_at_iso", "updated_at_iso"), iso(commit.created_at)),
-        "result": {"session_id": session, "archive_uri": uri, "memories_extracted": {}},
-        "error": None,
-        "meta": {},
-    }

@@ -1,41 +1,43 @@
-"""Reading, listing, writing and deleting in the tree."""
+"""Listing, matching, moving and deleting in the tree."""
 
-import io
-import json
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, Literal
 
 from pydantic import Field
 
-from kenning.errors import AlreadyExists, Invalid, NotFound
-from kenning.memory import addresses, files, forget, tree
+from kenning.errors import Denied, NotFound
+from kenning.memory import abstracts, addresses, files, forget, grep, moves, places, tree
 from kenning.memory.grep import Grep, Match
-from kenning.server.routing import Call, Envelope, Input, Refusal, Routes, always
-from kenning.server.wire.messages import iso, written
-from kenning.server.wire.system import queues
+from kenning.server.call import Call
+from kenning.server.routing import Envelope, Input, Routes, Strings, always
+from kenning.server.wire.content import At, NoAcl
+from kenning.server.wire.messages import iso
+from kenning.store import schema
+from kenning.store.space import Rows
 
 routes = Routes()
 _MOST = 100_000
-_RECURSIVE_DEPTH = 3
-_WAIT_SECONDS = 60
 
 
-class At(Input):
-    uri: str
+class Tagged(At):
+    tags: Strings = []
+    include_tags: bool = False
 
 
-class Read(At):
-    offset: int = Field(0, ge=0)
-    limit: int = Field(-1, ge=-1)
-
-
-class List(At):
+class List(Tagged):
     output: Literal["agent", "original"] = "agent"
     simple: bool = False
     recursive: bool = False
+    level_limit: int = Field(3, ge=0)
+    directories_only: bool = False
     node_limit: int = Field(1000, ge=0, le=_MOST)
     offset: int = Field(0, ge=0, le=10**9)
     limit: int | None = Field(None, ge=0, le=_MOST)
+    abs_limit: int = Field(256, ge=0)
+    include_abstract: bool | None = None
+    include_overview: bool = False
+    overview_limit: int = Field(4000, ge=0)
     sort_by: Literal["name", "mtime"] | None = None
     sort_order: Literal["asc", "desc"] = "asc"
 
@@ -44,27 +46,24 @@ class Remove(At):
     recursive: bool = False
 
 
-class Directory(At):
+class Directory(At, NoAcl):
     description: str | None = Field(None, max_length=10_000)
 
 
-class Operation(At):
-    content: str
-    mode: Literal["replace", "append", "create", "upsert"] = "replace"
-    tags: list[str] | None = Field(None, max_length=100)
+class Move(Input):
+    from_uri: str
+    to_uri: str
+    recursive: bool = False
 
 
-class Write(Operation):
-    wait: bool = False
+class Glob(Tagged):
+    uri: str = addresses.SCHEME
+    pattern: str
+    node_limit: int | None = Field(256, ge=0, le=_MOST)
+    extra_fields: list[str] | None = None
 
 
-class BatchWrite(Input):
-    root_uri: str
-    operations: list[Operation] = Field(max_length=10_000)
-    wait: bool = True
-
-
-class Pattern(At):
+class Pattern(Tagged):
     pattern: str
     case_insensitive: bool = False
     exclude_uri: str | None = None
@@ -74,43 +73,51 @@ class Pattern(At):
     after_context: int = Field(0, ge=0, le=100)
 
 
-@routes.on("GET", "/content/read", quick=always)
-def read(call: Call, given: Read) -> str:
-    with call.memory.space.read() as rows:
-        text = tree.read(rows, call.path(given.uri))
-    if not isinstance(text, str):
-        text = "".join(json.dumps(written(message), ensure_ascii=False) + "\n" for message in text)
-    if not given.offset and given.limit < 0:
-        return text
-    lines = io.StringIO(text, newline="\n").readlines()[given.offset :]
-    return "".join(lines if given.limit < 0 else lines[: given.limit])
-
-
 @routes.on("GET", "/fs/ls", quick=always)
 def ls(call: Call, given: List) -> Envelope:
     path = call.path(given.uri)
     end = given.offset + (given.node_limit if given.limit is None else given.limit)
     with call.memory.space.read() as rows:
-        walk = tree.walk(rows, path, _RECURSIVE_DEPTH if given.recursive else 1)
+        walk = tree.walk(rows, path, given.level_limit if given.recursive else 1, call.scopes(rows))
+        if given.tags or given.directories_only:
+            wanted = _tagged(rows, given)
+            walk = (node for node in walk if wanted(node.path) and node.is_dir >= given.directories_only)
         nodes = list(walk if given.sort_by else islice(walk, end + 1))
-    if given.sort_by:
-        nodes.sort(
-            key=lambda node: node.time if given.sort_by == "mtime" else node.path, reverse=given.sort_order == "desc"
-        )
-    base = len(call.uri(path).removesuffix("/")) + 1
-
-    def entry(node: tree.Node) -> dict[str, Any]:
-        fields = _original(call, node) if given.output == "original" else _entry(call, node) | {"abstract": ""}
-        return fields | {"rel_path": fields["uri"][base:]} if given.recursive else fields
-
-    page = [call.uri(node.path) if given.simple else entry(node) for node in nodes[given.offset : end]]
+        if given.sort_by:
+            by_time = given.sort_by == "mtime"
+            nodes.sort(key=lambda node: node.time if by_time else node.path, reverse=given.sort_order == "desc")
+        base, shown = len(call.uri(path).removesuffix("/")) + 1, nodes[given.offset : end]
+        page = [call.uri(node.path) if given.simple else _listed(call, rows, given, node, base) for node in shown]
     return Envelope({"result": page, "has_more": len(nodes) > end})
+
+
+@routes.on("GET", "/fs/tree")
+def walk(call: Call, given: List) -> Envelope:
+    return ls(call, given.model_copy(update={"recursive": True}))
+
+
+def _listed(call: Call, rows: Rows, given: List, node: tree.Node, base: int) -> dict[str, Any]:
+    fields = _original(call, node) if given.output == "original" else _entry(call, node)
+    if given.output == "agent" if given.include_abstract is None else given.include_abstract:
+        fields["abstract"] = abstracts.abstract(rows, node, call.scopes(rows))[: given.abs_limit] if node.is_dir else ""
+    if given.include_overview and node.is_dir:
+        fields["overview"] = abstracts.overview(rows, node, call.scopes(rows))[: given.overview_limit]
+    if given.include_tags:
+        fields["tags"] = _tags(rows, node.path)
+    if given.recursive:
+        fields["rel_path"] = fields["uri"][base:]
+    return fields
 
 
 @routes.on("GET", "/fs/stat", quick=always)
 def stat(call: Call, given: At) -> dict[str, Any]:
     with call.memory.space.read() as rows:
-        return _original(call, tree.stat(rows, call.path(given.uri))) | {"isLocked": False}
+        node = tree.stat(rows, call.path(given.uri), call.scopes(rows))
+        fields = _original(call, node) | {"isLocked": False}
+        if not node.is_dir:
+            return fields | {"id": rows.space.identify(node.path).hex()}
+        inside = (part.count(schema.files, **places.below(place)) for part, place in places.parts(rows, node.path))
+        return fields | {"count": sum(inside)}
 
 
 def _entry(call: Call, node: tree.Node) -> dict[str, Any]:
@@ -118,16 +125,24 @@ def _entry(call: Call, node: tree.Node) -> dict[str, Any]:
 
 
 def _original(call: Call, node: tree.Node) -> dict[str, Any]:
-    return _entry(call, node) | {
-        "name": call.uri(node.path).rpartition("/")[2],
-        "mode": 0o755 if node.is_dir else 0o644,
-    }
+    return _entry(call, node) | {"name": addresses.name(call.uri(node.path)), "mode": 0o755 if node.is_dir else 0o644}
+
+
+def _tags(rows: Rows, path: str) -> list[str]:
+    return next(iter(places.holder(rows, path).column(schema.files, "tags", path=path)), [])
+
+
+def _tagged(rows: Rows, given: Tagged) -> Callable[[str], bool]:
+    return lambda path: not given.tags or set(given.tags) <= set(_tags(rows, path))
 
 
 @routes.on("DELETE", "/fs")
 def remove(call: Call, given: Remove) -> dict[str, Any]:
+    path = call.path(given.uri)
+    if call.confined and path in ("~/peers", tree.SESSIONS):
+        raise Denied(f"{given.uri} holds other projects than the one in X-OpenViking-Actor-Peer.")
     try:
-        receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive, thorough=False)
+        receipt = forget.forget(call.memory, path, given.recursive, thorough=False)
     except NotFound:
         receipt = forget.Receipt()
     return {"uri": given.uri, "estimated_deleted_count": sum(vars(receipt).values())}
@@ -136,71 +151,51 @@ def remove(call: Call, given: Remove) -> dict[str, Any]:
 @routes.on("POST", "/fs/mkdir")
 def mkdir(call: Call, given: Directory) -> dict[str, Any]:
     path = call.path(given.uri)
-    try:
-        with call.memory.space.write() as rows:
-            files.make_directory(rows, path, given.description or "")
-    except AlreadyExists as error:
-        raise Refusal(409, "CONFLICT", str(error)) from None
+    with call.memory.space.write() as rows:
+        files.make_directory(rows, path, given.description or "")
     return {"uri": call.uri(path)}
 
 
-@routes.on("POST", "/content/write")
-def write(call: Call, given: Write) -> dict[str, Any]:
-    path = call.path(given.uri)
+@routes.on("POST", "/fs/mv")
+def move(call: Call, given: Move) -> dict[str, Any]:
+    old, new = call.path(given.from_uri), call.path(given.to_uri)
     with call.memory.space.write() as rows:
-        outcome = files.write(rows, [files.Write(path, given.content, given.mode, given.tags)])[path]
-    return {
-        "uri": call.uri(path),
-        "root_uri": call.uri(addresses.parent(path)),
-        "context_type": "memory" if files.is_memory(path) else "resource",
-        "mode": given.mode,
-        "written_bytes": len(given.content.encode()),
-        "content_updated": outcome != "unchanged",
-        **_indexing(call, given.wait),
-    }
+        moves.move(rows, old, new)
+    return {"from": call.uri(old), "to": call.uri(new)}
 
 
-@routes.on("POST", "/content/batch-write")
-def batch_write(call: Call, given: BatchWrite) -> dict[str, Any]:
-    root = call.path(given.root_uri)
-    writes = [files.Write(call.path(one.uri), one.content, one.mode, one.tags) for one in given.operations]
-    if stray := next((one for one in writes if not one.path.startswith(f"{root}/")), None):
-        raise Invalid(f"{call.uri(stray.path)} is not inside root_uri.")
+@routes.on("POST", "/fs/cp")
+def copy(call: Call, given: Move) -> dict[str, Any]:
+    old, new = call.path(given.from_uri), call.path(given.to_uri)
     with call.memory.space.write() as rows:
-        outcomes = files.write(rows, writes)
-    sorted_out = {
-        kind: [call.uri(p) for p in outcomes if outcomes[p] == kind] for kind in ("created", "updated", "unchanged")
-    }
-    return {"root_uri": call.uri(root), **sorted_out, **_indexing(call, given.wait)}
+        made = moves.copy(rows, old, new, given.recursive)
+    return {"from": call.uri(old), "to": call.uri(new), "recursive": given.recursive, "files_created": made}
 
 
-def _indexing(call: Call, wait: bool) -> dict[str, Any]:
-    """Keywords find a write at once. Waiting is for its vector, and only if the embedder is there to make one."""
-    embedding = call.memory.embedding
-    done = wait and embedding.state.stage not in ("downloading", "building") and embedding.wait(_WAIT_SECONDS)
-    status = (
-        "skipped"
-        if embedding.state.stage == "off"
-        else "complete"
-        if done and embedding.state.stage == "ready"
-        else "queued"
-    )
-    return {"semantic_status": "skipped", "vector_status": status, "queue_status": queues(call) if wait else None}
+@routes.on("POST", "/search/glob")
+def glob(call: Call, given: Glob) -> dict[str, Any]:
+    with call.memory.space.read() as rows:
+        found = filter(_tagged(rows, given), grep.glob(rows, call.path(given.uri), given.pattern, call.scopes(rows)))
+        paths = list(islice(found, given.node_limit or _MOST))
+        if given.extra_fields is None and not given.include_tags:
+            return {"matches": list(map(call.uri, paths)), "count": len(paths)}
+        entries = [_original(call, tree.stat(rows, path)) | {"tags": _tags(rows, path)} for path in paths]
+    return {"matches": entries, "count": len(entries)}
 
 
 @routes.on("POST", "/search/grep")
-def grep(call: Call, given: Pattern) -> dict[str, Any]:
-    pattern, excluded = (
-        Grep(given.pattern, given.case_insensitive),
-        call.path(given.exclude_uri) if given.exclude_uri else None,
-    )
+def search_lines(call: Call, given: Pattern, redacted: bool = False) -> dict[str, Any]:
+    pattern = Grep(given.pattern, given.case_insensitive, redacted)
+    excluded = call.path(given.exclude_uri) if given.exclude_uri else None
     with call.memory.space.read() as rows:
-        found = pattern.search(rows, call.path(given.uri), given.level_limit, excluded)
-        matches = [_match(call, given, match) for match in islice(found, given.node_limit or _MOST)]
+        wanted = _tagged(rows, given)
+        found = pattern.search(rows, call.path(given.uri), given.level_limit, excluded, call.scopes(rows))
+        kept = islice((match for match in found if wanted(match.path)), given.node_limit or _MOST)
+        matches = [_match(call, rows, given, match) for match in kept]
     return {"matches": matches, "count": len(matches), "match_count": len(matches), "files_scanned": pattern.scanned}
 
 
-def _match(call: Call, given: Pattern, match: Match) -> dict[str, Any]:
+def _match(call: Call, rows: Rows, given: Pattern, match: Match) -> dict[str, Any]:
     def lines(start: int, end: int) -> list[dict[str, Any]]:
         return [{"line": at + 1, "content": match.lines[at]} for at in range(max(start, 0), min(end, len(match.lines)))]
 
@@ -209,4 +204,4 @@ def _match(call: Call, given: Pattern, match: Match) -> dict[str, Any]:
         fields["before_context"] = lines(match.at - given.before_context, match.at)
     if given.after_context:
         fields["after_context"] = lines(match.at + 1, match.at + 1 + given.after_context)
-    return fields
+    return fields | {"tags": _tags(rows, match.path)} if given.include_tags else fields

@@ -15,15 +15,16 @@ const known = new WeakMap()
  * @returns {Promise<Folder | null>} never rejects
  */
 export function folderOf(session) {
-  if (!known.has(session)) known.set(session, session.header.cwd ? inspect(session.header.cwd) : Promise.resolve(null))
+  if (!known.has(session)) known.set(session, folderAt(session.header.cwd))
   return known.get(session)
 }
 
 /**
- * @param {string} cwd
- * @returns {Promise<Folder>}
+ * @param {string | undefined} cwd
+ * @returns {Promise<Folder | null>}
  */
-async function inspect(cwd) {
+export async function folderAt(cwd) {
+  if (!cwd) return null
   const [path, home] = await Promise.all([real(cwd), real(homedir())])
   const [places, origin] = await Promise.all([
     git(path, 'rev-parse', '--git-common-dir', '--show-cdup'),

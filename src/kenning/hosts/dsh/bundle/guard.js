@@ -13,6 +13,8 @@ const FILE_TOOLS = new Map([
   ['grep', [['path'], 'memory_search']],
   ['working_directory', [['cd'], 'memory_browse']],
 ])
+const WRITERS = ['write', 'edit', 'str_replace_editor']
+const SKILL_FOLDER = /^\s*viking:\/+(?:~|agent|user\/[^/]+)\/skills(?:\/|$)/i
 const SHELLS = ['bash', 'pwsh']
 const NOTE =
   'A viking:// address is in memory, not on disk, so a shell cannot open it. Use memory_read or memory_browse for that.'
@@ -21,10 +23,13 @@ const NOTE =
 export function guard(ctx) {
   ctx.on('tools/pre-execute', async (call, next) => {
     const [paths, instead] = FILE_TOOLS.get(call.name) ?? [[]]
-    const aimed = paths.some(
-      (name) => typeof call.arguments?.[name] === 'string' && /^\s*viking:\//i.test(call.arguments[name]),
-    )
-    return aimed ? { kind: 'deny', reason: `A viking:// address is in memory, not on disk. Use ${instead}.` } : next()
+    const aimed = paths
+      .map((name) => call.arguments?.[name])
+      .find((path) => typeof path === 'string' && /^\s*viking:\//i.test(path))
+    if (!aimed) return next()
+    const writesSkill = WRITERS.includes(call.name) && call.arguments.command !== 'view' && SKILL_FOLDER.test(aimed)
+    const tool = writesSkill ? 'memory_add_skill' : instead
+    return { kind: 'deny', reason: `A viking:// address is in memory, not on disk. Use ${tool}.` }
   })
 
   ctx.on('tools/post-execute', async (call, _, next) => {

@@ -30,7 +30,7 @@ export function apply(ctx) {
   recall(ctx, server)
   guard(ctx)
   ctx.inject(['tools'], (scope) => registerTools(scope, server))
-  ctx.inject(['skills'], registerSkills)
+  ctx.inject(['skills'], (scope) => registerSkills(scope, server))
 
   let checked = false
   ctx.on('agent/created', () => {

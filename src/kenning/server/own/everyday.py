@@ -1,4 +1,4 @@
-"""Kenning's own routes, for its command and its hosts."""
+"""Remembering, recalling and forgetting, and what a host calls in a conversation."""
 
 from typing import Any
 
@@ -7,11 +7,12 @@ from pydantic import Field
 from kenning import __version__
 from kenning.errors import Invalid
 from kenning.folders import Folder
-from kenning.memory import explain, files, forget, projects, recall, tools, tree, turns
+from kenning.memory import explain, files, forget, jobs, projects, recall, tools, tree, turns
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
-from kenning.memory.service import Memory
-from kenning.server.routing import Call, Input, Routes
+from kenning.memory.user import Memory
+from kenning.server.call import Call
+from kenning.server.routing import Input, Routes
 
 routes = Routes("/api/v1/kenning")
 
@@ -72,7 +73,9 @@ class Records(InFolder):
 def status(call: Call, given: Status) -> dict[str, Any]:
     call.memory.capture.catch_up(2)
     call.memory.embedding.wait_until_loaded(0 if given.quickly else 3)
-    return {"version": __version__, "home": str(call.memory.home.path), **call.memory.status(given.folder)}
+    with call.memory.space.read() as rows:
+        server = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
+    return server | call.memory.status(given.folder)
 
 
 @routes.on("POST", "/remember")
@@ -105,7 +108,7 @@ def forget_address(call: Call, given: Forget) -> dict[str, Any]:
         raise Invalid(
             f"{given.uri} holds those of every project, not only this one. Add --every-project if you mean that."
         )
-    receipt = forget.forget(call.memory.indexer, call.path(given.uri), given.recursive)
+    receipt = forget.forget(call.memory, call.path(given.uri), given.recursive)
     return vars(receipt) | {"summary": receipt.summary()}
 
 
@@ -125,7 +128,7 @@ def before_step(call: Call, given: Step) -> dict[str, Any]:
 @routes.on("POST", "/tools/{name}")
 def use_tool(call: Call, given: ToolUse) -> str:
     call.memory.get_ready(given.patience)
-    return tools.run(call.memory, given.folder, given.context, call["name"], given.arguments)
+    return tools.run(call.service, call.identity, given.folder, given.context, call["name"], given.arguments)
 
 
 @routes.on("POST", "/capture")

@@ -1,0 +1,95 @@
+"""`kenning setup openviking`: copy its workspace, and point its clients here."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from kenning import client, settings
+from kenning.cli.progress import follow
+from kenning.cli.terminal import counted, say
+from kenning.errors import Invalid, KenningError
+from kenning.home import Home, write_private
+from kenning.hosts import edits, openviking
+
+_NOUNS = {
+    "memory": "memory file",
+    "document": "document",
+    "skill": "skill file",
+    "session": "session",
+    "message": "message",
+    "user": "user",
+}
+_OVERRIDES = ("OPENVIKING_URL", "OPENVIKING_BASE_URL", "OPENVIKING_API_KEY", "OPENVIKING_BEARER_TOKEN")
+_UNDO = "openviking.json"
+
+
+def move_in(home: Home, workspace: Path | None) -> None:
+    if os.environ.get("KENNING_URL", "").strip():
+        raise Invalid("KENNING_URL names another server, which cannot read this disk. Run this there, or unset it.")
+    old, clients = openviking.server(workspace), openviking.clients()
+    server = client.connect(home)
+    before = server.call("status", quickly=True)
+    begun = server.call("workspace", path=str(old.workspace), root_key=old.root_key)
+    _report(old.workspace, follow(server, begun["job"], "Copying the workspace")["result"])
+    who = _user_of(server, old, clients)
+    changes = {"auth": old.auth} if old.auth != "local" else {}
+    if who != before["user"] and not before["passages"]:
+        changes["identity"] = who
+    elif who != before["user"]:
+        say(f"OpenViking's clients are {who}, and this home is {before['user']}, so each has a memory of its own.")
+        say(f'To make Kenning\'s hosts and command {who} too, set identity = "{who}" in {home.settings}.')
+    if (text := settings.changed(edits.read_text(home.settings), changes)) != edits.read_text(home.settings):
+        edits.rewrite(home.settings, text)
+        client.stop(home)
+        server = client.connect(home)
+    _point_clients(home, server, old, clients)
+
+
+def _report(workspace: Path, result: dict[str, Any]) -> None:
+    counts = [counted(number, noun) for name, noun in _NOUNS.items() if (number := result["carried"].get(name))]
+    say(f"Copied from {workspace}, which was not changed: {', '.join(counts) or 'nothing'}.")
+    for one in result["left"]:
+        more = f", and {one['count'] - len(one['paths']):,} more" * (one["count"] > len(one["paths"]))
+        say(f"Not carried, because {one['reason'].rstrip('.')}:\n  " + "\n  ".join(one["paths"]) + more)
+    say("Never carried: tags, access lists, watches and tasks. Vectors are made again, in the background.")
+
+
+def _user_of(server: client.Client, old: openviking.Server, clients: dict[str, Any]) -> str:
+    """Whom the clients act as."""
+    if old.auth == "keys" and clients.get("api_key"):
+        try:
+            return str(server.call("whose", key=str(clients["api_key"])))
+        except KenningError:
+            say(f"The key in {openviking.client_file()} is no user's. `kenning admin key` makes a new one.")
+    return f"{clients.get('account') or 'default'}/{clients.get('user') or 'default'}"
+
+
+def _point_clients(home: Home, server: client.Client, old: openviking.Server, clients: dict[str, Any]) -> None:
+    path, address = openviking.client_file(), urlsplit(str(clients.get("url") or "http://localhost"))
+    if address.hostname not in ("localhost", "127.0.0.1", "0.0.0.0", "::1"):
+        say(f"{path} names a server on {address.hostname}, not this one, and was left as it is.")
+        return
+    changes = {"url": server.url} | ({"api_key": home.key()} if old.auth == "local" else {})
+    if not (undo := home.path / _UNDO).exists():
+        write_private(undo, json.dumps({name: clients.get(name) for name in changes}).encode())
+    backup = openviking.point_clients(changes)
+    say(f"`ov`, the SDK and the plugins now use {server.url}, by {path}." + f" Backup: {backup}" * bool(backup))
+    if names := [name for name in _OVERRIDES if os.environ.get(name)]:
+        say(f"The environment overrides that file. Unset {' and '.join(names)}.")
+    say("They cannot start the server: after a reboot, run `kenning start`.")
+    say(
+        f"For a script that names the old address itself, set port = {old.port} in {home.settings}, and run this again."
+    )
+
+
+def move_out(home: Home) -> bool:
+    """Point the clients back, and return whether they had been pointed here."""
+    if not (undo := home.path / _UNDO).exists():
+        return False
+    if openviking.client_file().exists():
+        openviking.point_clients(json.loads(undo.read_bytes()))
+    undo.unlink()
+    say(f"OpenViking's clients use their old server again, by {openviking.client_file()}.")
+    return True

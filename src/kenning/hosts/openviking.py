@@ -1,0 +1,84 @@
+"""OpenViking's two settings files: its server's, and its clients'."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kenning.errors import Invalid, NotFound
+from kenning.hosts import edits
+
+
+def server_file() -> Path:
+    return Path(os.environ.get("OPENVIKING_CONFIG_FILE") or "~/.openviking/ov.conf").expanduser()
+
+
+def client_file() -> Path:
+    return Path(os.environ.get("OPENVIKING_CLI_CONFIG_FILE") or "~/.openviking/ovcli.conf").expanduser()
+
+
+@dataclass(frozen=True)
+class Server:
+    workspace: Path
+    auth: str
+    """In Kenning's words: `local`, `keys` or `trusted`."""
+    root_key: str | None
+    port: int
+
+
+def server(workspace: Path | None) -> Server:
+    path = server_file()
+    if not (workspace or path.exists()):
+        raise NotFound(f"OpenViking's settings are not at {path}. Set OPENVIKING_CONFIG_FILE, or pass --workspace.")
+    config = _read(path)
+    storage, listening = _section(config, "storage"), _section(config, "server")
+    if _section(config, "encryption").get("enabled") or _section(storage, "agfs").get("backend", "local") != "local":
+        raise Invalid(
+            "OpenViking's files are encrypted, or not on this disk. While it runs, make a pack with `ov backup`; "
+            "then point `ov` at Kenning and run `ov restore`."
+        )
+    root_key = os.path.expandvars(str(listening.get("root_api_key") or "")) or None
+    root_key = None if root_key and root_key.startswith("$") else root_key  # The variable is not set here.
+    auth = "trusted" if listening.get("auth_mode") == "trusted" else "keys"
+    port = listening["port"] if isinstance(listening.get("port"), int) else 1933
+    return Server(_workspace(workspace, storage, path), auth if root_key else "local", root_key, port)
+
+
+def _workspace(given: Path | None, storage: dict[str, Any], config: Path) -> Path:
+    """A relative path depends on where the server was started, so the likely places are tried."""
+    named = given or Path(os.path.expandvars(str(storage.get("workspace") or "./data"))).expanduser()
+    bases = [Path.cwd()] if given else [config.parent, Path.cwd(), Path.home()]
+    found = {(base / named).resolve() for base in bases if (base / named / "viking").is_dir()}
+    if len(found) != 1:
+        trouble = f"could be {' or '.join(sorted(map(str, found)))}" if found else "was not found"
+        raise NotFound(f"OpenViking's workspace, {named}, {trouble}. Name it with --workspace.")
+    return found.pop()
+
+
+def clients() -> dict[str, Any]:
+    return _read(client_file())
+
+
+def point_clients(changes: Mapping[str, str | None]) -> Path | None:
+    """None removes a setting. Returns where the old file went."""
+    path, old = client_file(), clients()
+    new = {name: value for name, value in {**old, **changes}.items() if changes.get(name, "") is not None}
+    if path.exists():
+        path.chmod(0o600)  # It is about to hold a key.
+    return edits.rewrite(path, json.dumps(new, indent=2, ensure_ascii=False) + "\n") if new != old else None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(edits.read_text(path)) if path.exists() else {}
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{path} is not valid JSON: {error}. Nothing was changed.") from None
+    if not isinstance(config, dict):
+        raise Invalid(f"{path} must hold a JSON object. Nothing was changed.")
+    return config
+
+
+def _section(config: dict[str, Any], name: str) -> dict[str, Any]:
+    return section if isinstance(section := config.get(name), dict) else {}

@@ -1,0 +1,244 @@
+"""Adding documents from a file, a folder, a zip, a repository or a URL. It is a job, and changes only what changed."""
+
+import hashlib
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from fnmatch import fnmatch
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from kenning.documents import archives, urls, worker
+from kenning.documents.records import Document, Listed, Skipped, Unchanged
+from kenning.errors import Invalid, KenningError, NotFound
+from kenning.memory import addresses, files, jobs, places, projects, uploads
+from kenning.memory.addresses import SCHEME
+from kenning.memory.files import Content
+from kenning.memory.jobs import Job
+from kenning.memory.projects import Place
+from kenning.memory.service import Service
+from kenning.memory.uploads import Upload
+from kenning.memory.user import Memory
+from kenning.records import Kind
+from kenning.store import schema
+from kenning.store.space import Rows
+
+KIND = "add"
+_BATCH_CHARACTERS, _BATCH_SECONDS = 300_000, 0.5
+_MOST_NAMED = 200
+_COMPARED = 8 << 20
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str
+    """A URL, or a path on the server's disk."""
+    name: str
+    """As the user knows it. A zip's ends in .zip."""
+    origin: str
+    """What identifies it when it is added again. Empty if nothing does."""
+    public_only: bool = True
+    scratch: str = field(default_factory=uploads.new_scratch)
+
+    @classmethod
+    def of_url(cls, url: str, public_only: bool) -> "Source":
+        return cls(url, urls.name_of(url), urls.shown(url), public_only)
+
+    @classmethod
+    def of_path(cls, path: Path) -> "Source":
+        if not path.exists():
+            raise NotFound(f"There is no file or folder at {path}.")
+        return cls(str(path), path.name, str(path))
+
+    @classmethod
+    def of_upload(cls, upload: Upload, name: str | None, origin: str = "") -> "Source":
+        """A client zips a folder under a name of its own, and says what the folder was called."""
+        name, suffix = re.split(r"[/\\]", (name or upload.name).rstrip("/\\"))[-1], Path(upload.name).suffix.lower()
+        whole = name if name.lower().endswith(suffix) or (suffix != ".zip" and Path(name).suffix) else name + suffix
+        return cls(str(upload.path), whole, origin, scratch=upload.scratch)
+
+    @property
+    def stem(self) -> str:
+        keeps_dots = urls.is_url(self.location) or Path(self.location).is_dir()
+        return re.sub(r"[\s\x00-\x1f]+", "_", self.name if keeps_dots else Path(self.name).stem).strip(".")[:200] or "_"
+
+
+@dataclass(frozen=True)
+class Options:
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    """Patterns for a path, a file's name or a directory's."""
+    tags: tuple[str, ...] = ()
+    tag_mode: str = "replace"
+
+    def admits(self, path: str) -> bool:
+        def matches(patterns: tuple[str, ...]) -> bool:
+            names = (path, *path.split("/"), *map(str, PurePosixPath(path).parents))
+            return any(fnmatch(name, pattern.strip("/")) for pattern in patterns for name in names)
+
+        return (not self.include or matches(self.include)) and not matches(self.exclude)
+
+
+def home_for(rows: Rows, place: Place, general: bool) -> str:
+    return "~/resources" if general else f"~/peers/{projects.ensure(rows, place).peer}/resources"
+
+
+def submit(
+    service: Service, memory: Memory, source: Source, parent: str, to: str | None = None, options: Options | None = None
+) -> tuple[int, str]:
+    """Queue the job. Returns its id and the directory that it fills: `to`, or else one in `parent`."""
+    try:
+        with memory.space.write() as rows:
+            origin = source.origin or f"upload by {memory.space.owner}: {source.name}"
+            root = to or _root(rows, source, origin, parent)
+            if places.kind(f"{root}/") != Kind.DOCUMENT:
+                raise Invalid(f"Documents go under a resources directory, which {SCHEME}{root} is not.")
+            places.scope(rows, f"{root}/_", is_file=True)
+            is_new = root not in places.FIXED and not places.holder(rows, root).count(schema.files, path=root)
+            if is_new:
+                files.make_directory(rows, root, origin=origin)
+            files.ensure_directory(rows, root)
+            given = asdict(replace(source, origin=origin)) | {"options": asdict(options or Options()), "new": is_new}
+            id = jobs.add(rows, KIND, root, given)
+    except KenningError:
+        uploads.discard(memory.home, memory.space, source.scratch)
+        raise
+    service.jobs.wake(memory, KIND)
+    return id, root
+
+
+def _root(rows: Rows, source: Source, origin: str, parent: str) -> str:
+    """Another source with the same name gets a number, and never replaces the first."""
+    holder = places.holder(rows, f"{parent}/")
+    for root in holder.column(schema.files, "path", "-id", parent=parent, origin=origin, is_dir=True):
+        if source.origin or _resembles(holder, root, source):
+            return str(root)
+    names = (addresses.join(parent, source.stem + f"_{number}" * bool(number)) for number in count())
+    return next(name for name in names if not holder.count(schema.files, path=name))
+
+
+def _resembles(rows: Rows, root: str, upload: Source) -> bool:
+    """An upload has only a name. It is a new version if it has half the stored files, or half the one file's lines."""
+    stored = rows.all(schema.files, "id path digest", is_dir=False, **places.below(root))
+    if upload.name.lower().endswith(".zip"):
+        with archives.opened(Path(upload.location)) as entries:
+            new = {*entries, *(path.partition("/")[2] for path in entries)}
+        old = {row.path[len(root) + 1 :] for row in stored}
+    else:
+        with Path(upload.location).open("rb") as file:
+            if hashlib.file_digest(file, "sha256").digest() in [row.digest for row in stored]:
+                return True
+            file.seek(0)
+            new = set(file.read(_COMPARED).decode("utf-8-sig", "replace").splitlines())
+        texts = rows.column(schema.files, "text", id=[row.id for row in stored[:1]])
+        old = {line for text in texts for line in text.removeprefix("\ufeff").splitlines() if line.strip()}
+    return bool(old) and 2 * len(old & new) >= len(old)
+
+
+def run(job: Job) -> dict[str, Any]:
+    try:
+        return _Adding(job).run()
+    except (KenningError, OSError):
+        with job.memory.space.write() as rows:
+            if job.input["new"] and not places.holder(rows, job.subject).count(schema.files, parent=job.subject):
+                files.drop_tree(rows, job.subject)
+        raise
+
+
+class _Adding:
+    def __init__(self, job: Job) -> None:
+        self._job, self._root, self._space = job, job.subject, job.memory.space
+        self._source = Source(**{name: job.input[name] for name in Source.__annotations__})
+        self._options = Options(**job.input["options"])
+        self._counts: Counter[str] = Counter()
+        self._skipped: list[Skipped] = []
+        self._total = 0
+
+    def run(self) -> dict[str, Any]:
+        source, name = self._fetch()
+        with self._space.read() as rows:
+            mine = {"origin": self._source.origin, "is_dir": False, **places.below(self._root)}
+            stored = places.holder(rows, self._root).all(schema.files, "path digest", **mine)
+        known = {row.path[len(self._root) + 1 :]: row.digest for row in stored}
+        absent = set(known)
+        with closing(worker.contents(source, name, known)) as found:
+            for batch in self._batches(found, absent):
+                with self._space.write() as rows:
+                    self._counts.update(files.put(rows, batch).values())
+                self._job.report(done=self._counts.total() + len(self._skipped), total=self._total)
+        if not self._counts:
+            reasons = "; ".join(f"{one.path}: {one.reason}".rstrip(".") for one in self._skipped[:3])
+            raise Invalid(f"Nothing could be added from {self._source.name}. {reasons or 'It holds no files'}.")
+        with self._space.write() as rows:
+            self._remove(rows, absent)
+            if self._options.tags or self._options.tag_mode == "clear":
+                files.set_tags(rows, self._root, self._options.tags, self._options.tag_mode, recursive=True)
+        counts = {outcome: self._counts[outcome] for outcome in ("created", "updated", "unchanged")}
+        skips = {"skipped": len(self._skipped), "skips": [vars(one) for one in self._skipped[:_MOST_NAMED]]}
+        return {"source": self._source.name, **counts, "removed": len(absent), **skips}
+
+    def _fetch(self) -> tuple[Path, str]:
+        if not urls.is_url(self._source.location):
+            return Path(self._source.location), self._source.name
+        from kenning.documents import fetch
+
+        folder = uploads.folder(self._job.memory.home, self._space, self._source.scratch)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return fetch.fetched(self._source.location, folder, self._source.public_only)
+
+    def _batches(
+        self, found: Iterator[Listed | Document | Unchanged | Skipped], absent: set[str]
+    ) -> Iterator[list[Content]]:
+        """What was stored earlier and cannot be read now is kept."""
+        batch: list[Content] = []
+        size, due = 0, time.monotonic() + _BATCH_SECONDS
+        for one in found:
+            if isinstance(one, Listed):
+                self._total = one.total
+            elif not self._options.admits(one.path):
+                self._total -= 1
+            else:
+                absent.discard(one.path)
+                if isinstance(one, Skipped) and absent:  # It may be a folder that cannot be read.
+                    absent -= {path for path in absent if path.startswith(f"{one.path}/")}
+                batch += self._contents(one)
+                size += len(one.text) + len(one.original or b"") if isinstance(one, Document) else 0
+            if size > _BATCH_CHARACTERS or time.monotonic() > due:
+                yield batch
+                batch, size, due = [], 0, time.monotonic() + _BATCH_SECONDS
+        yield batch
+
+    def _contents(self, one: Document | Unchanged | Skipped) -> list[Content]:
+        if isinstance(one, Document):
+            try:
+                path, source = addresses.join(self._root, one.path), (self._source.origin, one.digest)
+                return [Content(path, one.text, one.sections, one.original, source)]
+            except KenningError as error:
+                one = Skipped(one.path, str(error))
+        if isinstance(one, Skipped):
+            self._skipped.append(one)
+        else:
+            self._counts["unchanged"] += 1
+        return []
+
+    def _remove(self, rows: Rows, absent: set[str]) -> None:
+        """Files that have left the source, and the directories that this empties."""
+        holder, paths = places.holder(rows, self._root), {f"{self._root}/{path}" for path in absent}
+        while paths:
+            files.drop(holder, path=list(paths))
+            parents = {addresses.parent(path) for path in paths} - {self._root}
+            paths = {parent for parent in parents if not holder.count(schema.files, parent=parent)}
+
+
+def summary(root: str, result: dict[str, Any]) -> str:
+    words = {"created": "added", "updated": "updated", "unchanged": "unchanged", "removed": "removed"}
+    counts = [f"{result[key]:,} {word}" for key, word in (words | {"skipped": "skipped"}).items() if result[key]]
+    lines = [f"Skipped {one['path']}: {one['reason']}" for one in result["skips"]]
+    lines += [f"…and {result['skipped'] - len(lines):,} more."] * (result["skipped"] > len(lines))
+    return "\n".join([*lines, f"Files in {SCHEME}{root}: {', '.join(counts)}."])

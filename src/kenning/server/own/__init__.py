@@ -1,0 +1,1 @@
+"""Kenning's own routes, for its command and its hosts."""

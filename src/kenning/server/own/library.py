@@ -1,0 +1,92 @@
+"""Documents, skills and jobs."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from kenning.documents import urls
+from kenning.memory import jobs, projects, resources, skills, turns, uploads
+from kenning.memory.addresses import SCHEME
+from kenning.memory.projects import Mode
+from kenning.memory.resources import Source
+from kenning.server.call import Call
+from kenning.server.own.everyday import InFolder
+from kenning.server.routing import Input, Routes, always
+from kenning.store.space import Rows
+from kenning.text.redact import redact
+
+routes = Routes("/api/v1/kenning")
+
+
+class Add(InFolder):
+    source: str = Field(pattern=r"^[^\x00]+$")
+    """A URL, or a whole path on the caller's disk."""
+    upload: str | None = None
+    """What is at that path, from a caller whose disk the server cannot see."""
+    general: bool = False
+    shared: bool = False
+
+
+class Await(Input):
+    id: int = Field(ge=0, lt=2**63)
+    seconds: float = Field(0, ge=0, le=60)
+
+
+class Named(Input):
+    name: str
+
+
+@routes.on("POST", "/add")
+def add(call: Call, given: Add) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        parent = "resources" if given.shared else resources.home_for(rows, given.folder, given.general)
+    if given.upload:
+        claimed = uploads.claim(call.memory.home, call.memory.space, given.upload)
+        source = Source.of_upload(claimed, given.source, origin=f"{call.identity.user}:{given.source}")
+    elif urls.is_url(given.source):
+        source = Source.of_url(given.source, public_only=not call.identity.local)
+    else:
+        call.require_local("name a path on its disk")
+        source = Source.of_path(Path(given.source))
+    id, root = resources.submit(call.service, call.memory, source, parent)
+    return {"job": id, "uri": SCHEME + root}
+
+
+@routes.on("POST", "/job")
+def job(call: Call, given: Await) -> dict[str, Any]:
+    call.service.jobs.wait(call.memory, given.id, given.seconds)
+    with call.memory.space.read() as rows:
+        found = jobs.get(rows, given.id)
+    is_added = (found.kind, found.status) == (resources.KIND, "completed")
+    return jobs.summary(found) | ({"summary": resources.summary(found.subject, found.result)} if is_added else {})
+
+
+@routes.on("POST", "/skills", quick=always)
+def offered(call: Call, given: InFolder) -> list[dict[str, Any]]:
+    """For a host's own list."""
+    with call.memory.space.read() as rows:
+        return [_offer(one) for one in _usable(rows, given)]
+
+
+@routes.on("POST", "/skills/load", quick=always)
+def load(call: Call, given: Named) -> dict[str, Any] | None:
+    with call.memory.space.read() as rows:
+        found = next((one for one in skills.usable(rows) if skills.portable_name(one) == given.name), None)
+        return _offer(found) | {"content": skills.instructions(rows, found)} if found else None
+
+
+@routes.on("POST", "/briefing")
+def briefing(call: Call, given: InFolder) -> str:
+    """What an MCP client is told when it connects."""
+    with call.memory.space.read() as rows:
+        return f"{turns.MCP_POLICY}\n{skills.catalogue(_usable(rows, given))}".strip()
+
+
+def _usable(rows: Rows, given: InFolder) -> list[skills.Skill]:
+    return [] if projects.find(rows, given.folder).mode == Mode.OFF else skills.usable(rows)
+
+
+def _offer(skill: skills.Skill) -> dict[str, Any]:
+    invocation = {"for_model": skill.for_model, "for_user": skill.for_user, "shared": skill.shared}
+    return {"name": skills.portable_name(skill), "description": redact(skill.description), **invocation}

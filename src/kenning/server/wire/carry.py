@@ -1,0 +1,152 @@
+"""Files as OpenViking keeps them, in a workspace or in a pack: taking them in, and laying ours out in the same way."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from kenning.errors import Denied, Invalid, KenningError
+from kenning.memory import addresses, files, places, projects, sessions, tree
+from kenning.memory.files import Content
+from kenning.memory.user import Memory
+from kenning.records import Kind, Message
+from kenning.server.wire.messages import WireMessage, written
+from kenning.store import schema
+from kenning.store.space import Record, Rows
+from kenning.text import front_matter
+from kenning.text.jsonish import parse_json
+from kenning.text.redact import redact
+
+_ABSTRACT = ".abstract.md"
+_BOOKKEEPING = re.compile(r"\.(?:overview\.md|relations\.json|source\.json|path\.ovlock)")
+_TRANSCRIPT = re.compile(r"~/sessions/[^/]+/(?:history/archive_(\d+)/)?messages\.jsonl")
+_TRAILER = re.compile(rb"\s{0,8}<!-- MEMORY_FIELDS\s(?:(?!<!-- MEMORY_FIELDS).)*?-->\s*\Z", re.DOTALL)
+_BATCH_BYTES, _BATCH_MESSAGES = 500_000, 1000
+
+
+class Entry(NamedTuple):
+    path: str
+    read: Callable[[], bytes]
+    time: int | None = None
+
+
+@dataclass
+class Report:
+    carried: Counter[str] = field(default_factory=Counter)
+    left: list[tuple[str, str]] = field(default_factory=list)
+    """Each path that could not be carried, and why."""
+
+
+def take_in(memory: Memory, entries: Iterable[Entry], report: Report, tick: Callable[[], None] = lambda: None) -> None:
+    """It can be repeated: messages are stored once, and a file that has changed here since its own time is kept."""
+    batch: list[Content] = []
+    for session, group in groupby(sorted(entries, key=_order), lambda entry: tree.session_name(entry.path)):
+        for entry in group:
+            try:
+                if session:
+                    _transcript(memory, session, entry, report)
+                elif content := _content(memory, entry):
+                    batch.append(content)
+            except (Invalid, Denied, OSError) as error:
+                report.left.append((entry.path, getattr(error, "strerror", None) or str(error)))
+            if session or len(batch) >= 200 or sum(len(c.text) + len(c.original or b"") for c in batch) > _BATCH_BYTES:
+                _store(memory, batch, report)
+                tick()
+    _store(memory, batch, report)
+
+
+def _order(entry: Entry) -> tuple[str, float]:
+    """A session's archives come by number, and then its live messages."""
+    transcript = _TRANSCRIPT.fullmatch(entry.path)
+    return tree.session_name(entry.path) or "", int(transcript[1]) if transcript and transcript[1] else float("inf")
+
+
+def _content(memory: Memory, entry: Entry) -> Content | None:
+    if _BOOKKEEPING.fullmatch(name := addresses.name(entry.path)):
+        return None
+    if name == _ABSTRACT:
+        _describe(memory, addresses.parent(entry.path), entry.read())
+        return None
+    if entry.path.startswith("~/privacy/"):
+        raise Invalid("Kenning keeps no vault of secrets")
+    data = _TRAILER.sub(b"", entry.read()) if places.kind(entry.path) == Kind.MEMORY else entry.read()
+    return files.from_bytes(entry.path, data, entry.time)
+
+
+def _describe(memory: Memory, folder: str, abstract: bytes) -> None:
+    """A model's description of a folder of documents is better than an extract."""
+    if folder not in places.FIXED and "resources/" in folder and places.kind(folder) == Kind.DOCUMENT:
+        text = redact(front_matter.parse(abstract.decode("utf-8-sig", "replace"))[1].strip()[:1000])
+        with memory.space.write() as rows:
+            files.ensure_directory(rows, folder)
+            places.holder(rows, folder).update(schema.files, {"summary": text}, path=folder, summary="")
+
+
+def _store(memory: Memory, batch: list[Content], report: Report) -> None:
+    if not batch:
+        return
+    with memory.space.write() as rows:
+        times = dict(map(tuple, rows.visible(schema.files, "path updated_at", path=[one.path for one in batch])))
+        for content in batch:
+            try:
+                if content.time is None or times.get(content.path, 0) <= content.time:
+                    files.put(rows, [content])
+                report.carried[places.kind(content.path).name.lower()] += 1
+            except (Invalid, Denied) as error:
+                report.left.append((content.path, str(error)))
+    batch.clear()
+
+
+def _transcript(memory: Memory, name: str, entry: Entry, report: Report) -> None:
+    if not (transcript := _TRANSCRIPT.fullmatch(entry.path)):
+        if "/tool-results/" in entry.path:
+            raise Invalid("a long tool output; its message keeps the start of it")
+        return
+    said = list(_messages(entry, report, memory.capture.secrets.of(name)))
+    with memory.space.read() as rows:
+        held = rows.all(schema.messages, "time role text", session_id=rows.column(schema.sessions, "id", name=name))
+    stored = Counter(map(tuple, held))
+    new = []
+    for peer, message in said:
+        stored[key := (message.time, message.role, message.text)] -= 1
+        new += [(peer, message)] * (stored[key] < 0)
+    for start in range(0, len(new) or 1, _BATCH_MESSAGES):
+        with memory.space.write() as rows:
+            sessions.add_by_peer(rows, name, new[start : start + _BATCH_MESSAGES])
+            if transcript[1] and new and start + _BATCH_MESSAGES >= len(new):
+                sessions.commit(rows, sessions.get(rows, name), 0)
+    report.carried["message"] += len(said)
+    report.carried["session"] += not transcript[1]
+
+
+def _messages(entry: Entry, report: Report, secrets: set[str]) -> Iterator[tuple[str | None, Message]]:
+    for number, line in enumerate(entry.read().split(b"\n"), 1):
+        try:
+            if line.removeprefix(b"\xef\xbb\xbf").strip():
+                given = WireMessage.model_validate(parse_json(line))
+                yield given.peer_id, sessions.clean(given.parsed(), secrets)
+        except (KenningError, ValidationError):
+            report.left.append((f"{entry.path}, line {number}", "it is not a message"))
+
+
+def laid_out(rows: Rows, path: str, scopes: list[int] | None) -> Iterator[tuple[str, bytes | None]]:
+    """Everything below a directory, with each file's bytes. A directory has none."""
+    peers = {one.id: one.peer for one in projects.everything(rows)}
+    for node in tree.walk(rows, path, addresses.MAX_DEPTH, scopes):
+        if node.is_dir:
+            yield node.path, None
+            if node.summary:
+                yield f"{node.path}/{_ABSTRACT}", node.summary.encode()
+        elif isinstance(found := tree.read(rows, node.path, scopes), str):
+            yield node.path, files.data(rows, node.path)
+        else:
+            yield node.path, "".join(_line(message, peers.get(message.scope)) for message in found).encode()
+
+
+def _line(message: Record, peer: str | None) -> str:
+    return json.dumps(written(message) | ({"peer_id": peer} if peer else {}), ensure_ascii=False) + "\n"
