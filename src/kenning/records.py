@@ -52,6 +52,14 @@ class Conversation:
     name: str
     parent: str | None
     messages: list[Message]
+    cwd: str | None = None
+    """The folder that the session began in, as the host recorded it. It may be gone, or on another machine."""
+    origin: str | None = None
+    """The repository's remote, without credentials."""
+    title: str | None = None
+    """None where this part of the session does not name it, which takes no earlier title away."""
+    time: int | None = None
+    """Roughly when the session was last written. It orders messages that have no time, and is not their date."""
 
 
 def now() -> int:
