@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kenning import __version__, client
-from kenning.cli import admin, data, library, report
+from kenning.cli import admin, borrow, data, history, library, report
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, say, show
 from kenning.home import Home
@@ -166,5 +166,7 @@ def uninstall(host: str | None, profiles: tuple[str, ...]) -> None:
     sys.exit(0 if take_down(Home(), host, list(profiles)) else 1)
 
 
-for command in (library.add, library.skills, library.mcp, data.backup, data.restore, data.export, admin.admin):
+borrow.attach(library.skills, library.mcp, app)
+_ADDED = (library.add, library.skills, library.mcp, data.backup, data.restore, data.export, admin.admin)
+for command in (*history.COMMANDS, *_ADDED):
     app.add_command(command)

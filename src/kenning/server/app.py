@@ -12,7 +12,7 @@ from kenning.memory.resources import KIND as ADD
 from kenning.memory.resources import run as add_documents
 from kenning.memory.service import Service
 from kenning.server.guard import Access, Guard
-from kenning.server.own import everyday, library, moving
+from kenning.server.own import choices, everyday, history, hooks, library, moving
 from kenning.server.routing import Refusal, failure
 from kenning.server.wire import (
     admin,
@@ -30,7 +30,24 @@ from kenning.server.wire import (
 )
 
 # The first match wins, so what is called before every prompt comes first.
-_MODULES = (search, everyday, content, tree, sessions, system, tasks, resources, skills, packs, admin, library, moving)
+_MODULES = (
+    search,
+    everyday,
+    hooks,
+    content,
+    tree,
+    sessions,
+    system,
+    tasks,
+    resources,
+    skills,
+    packs,
+    admin,
+    library,
+    moving,
+    history,
+    choices,
+)
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 
 
