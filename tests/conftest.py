@@ -19,6 +19,8 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+_APPLICATION_DATA = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "APPDATA")
+HOSTS_VARIABLES = ("DSH_", "DEEPSEEK_", "CLAUDE_", "CODEX_", "GROK_", "PI_", "OPENCODE_", *_APPLICATION_DATA)
 MODEL_CACHE = str(granite.folder().parents[2])
 
 
@@ -37,7 +39,7 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("KENNING_", "DSH_", "DEEPSEEK_", "GIT_")):
+        if name.startswith(("KENNING_", "GIT_", *HOSTS_VARIABLES)):
             monkeypatch.delenv(name)
     (user := tmp_path / "user").mkdir()
     environment = {

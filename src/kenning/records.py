@@ -10,6 +10,8 @@ from typing import Any
 GENERAL = -1
 UNASSIGNED = 0
 
+UNDATED = 0
+"""The time of a message whose log does not say when it was said."""
 LAST_TIME = 221_845_392_000_000  # The year 9000, which leaves room for any time zone.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -138,4 +138,12 @@ def _stranger(file: Path) -> str:
 def read(source: Source, cursor: Cursor | None = None) -> Iterator[Batch]:
     """What the source holds after the cursor. Raises only `KenningError`; batches given before that stay good."""
     with _explained(source.path):
-        yield from host(source.host).batches(source.path, cursor or {})
+        held = None
+        for batch in host(source.host).batches(source.path, cursor or {}):
+            if held:
+                yield held
+            # Holding back only those that may be the last keeps one batch in memory, not two.
+            if not (held := batch if batch.progress >= 1 else None):
+                yield batch
+        if held:
+            yield replace(held, last=True)

@@ -10,7 +10,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,8 @@ from pydantic import BaseModel, ValidationError
 from kenning.errors import Invalid, KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import projects, sessions, touches
-from kenning.records import Conversation, Message, now
+from kenning.memory import intake, sessions
+from kenning.records import Conversation, now
 from kenning.settings import SWITCH, Settings
 from kenning.store.schema import gaps
 from kenning.store.space import Space
@@ -58,19 +57,12 @@ class Capture:
         return self._keep(folder, conversation) if self._settings().capture else 0
 
     def _keep(self, folder: Folder | None, conversation: Conversation) -> int:
-        if not conversation.messages:
+        if not (conversation.messages or conversation.title):
             return 0
-        secrets = self.secrets.of(conversation.name)
-        cleaned = [
-            sessions.clean(touches.with_relative_paths(_within_limit(message), folder), secrets)
-            for message in conversation.messages
-        ]
+        with self._space.read() as rows:
+            prepared = intake.prepare(rows, conversation, folder, folder, self.secrets.of(conversation.name))
         with self._space.write() as rows:
-            project = projects.ensure(rows, folder)
-            kept = [(project.id, message) for message in cleaned if not project.was_paused(message.time or now())]
-            return (
-                sessions.add(rows, sessions.ensure(rows, conversation.name, conversation.parent), kept) if kept else 0
-            )
+            return intake.store(rows, prepared)
 
     def backlog(self) -> list[Path]:
         if not (self._pending and self._pending.is_dir()):
@@ -137,13 +129,3 @@ def _age(path: Path) -> float:
         return time.time() - path.stat().st_mtime
     except FileNotFoundError:
         return 0
-
-
-def _within_limit(message: Message) -> Message:
-    """A host cannot be asked to say less, so an overlong message keeps its two ends."""
-    if len(message.text) <= sessions.MAX_TEXT:
-        return message
-    half = sessions.MAX_TEXT // 2 - 100
-    return replace(
-        message, text=f"{message.text[:half]}\n[cut from {len(message.text):,} characters]\n{message.text[-half:]}"
-    )

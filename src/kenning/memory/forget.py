@@ -1,14 +1,17 @@
 """Delete what an address names, from every file of the home."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from kenning.errors import Denied, Invalid
-from kenning.memory import addresses, files, passages, sessions, tree
+from kenning.memory import addresses, files, passages, sessions, tombstones, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.passages import Scopes, within
 from kenning.memory.user import Memory
 from kenning.store import schema
 from kenning.store.space import Record, Rows
+
+_BATCH = 2000
 
 
 @dataclass
@@ -50,7 +53,8 @@ def delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
     receipt = Receipt()
     if addresses.span(path):
         found = passages.require(rows, path, scopes)
-        _drop_messages(rows, receipt, id=list({row.message_id for row in found if row.message_id}))
+        if ids := list({row.message_id for row in found if row.message_id}):
+            _drop_messages(rows, receipt, found[0].session_id, id=ids)
         for part in rows.both:
             receipt.count(files.drop(part, id=list({row.file_id for row in found if row.file_id})))
         return receipt
@@ -71,27 +75,27 @@ def delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
 
 def _drop_from_session(rows: Rows, receipt: Receipt, name: str, inside: list[str], scopes: Scopes) -> None:
     session = sessions.get(rows, name)
-    mine = {"session_id": session.id, **within(scopes)}
     if inside == [tree.TRANSCRIPT]:
-        _drop_messages(rows, receipt, commit_id=None, **mine)
+        _drop_messages(rows, receipt, session.id, commit_id=None, **within(scopes))
     elif inside:
         # The emptied archives stay, so that later ones keep their numbers.
         chosen = [row.id for archive, row in sessions.archives(rows, session).items() if inside[1:2] in ([], [archive])]
-        _drop_messages(rows, receipt, commit_id=chosen, **mine)
+        _drop_messages(rows, receipt, session.id, commit_id=chosen, **within(scopes))
     else:
-        _drop_messages(rows, receipt, session_id=session.id)
+        _drop_messages(rows, receipt, session.id)
+        tombstones.bury_session(rows, name)
         rows.delete(schema.commits, session_id=session.id)
         rows.delete(schema.sessions, id=session.id)
         receipt.sessions += 1
 
 
-def _drop_messages(rows: Rows, receipt: Receipt, **filters: object) -> None:
-    found = rows.all(schema.messages, "id identity session_id", "", None, **filters)
-    ids = [row.id for row in found]
-    files.drop_passages(rows, rows.column(schema.passages, "id", message_id=ids))
-    rows.delete(schema.messages, id=ids)
-    # The host's own log still holds these messages. The tombstones keep a replay from bringing them back.
-    rows.put(schema.tombstones, [{"identity": row.identity} for row in found if row.identity])
-    for session_id in {row.session_id for row in found}:
-        sessions.recount(rows, session_id)
-    receipt.messages += len(ids)
+def _drop_messages(rows: Rows, receipt: Receipt, session_id: int, **filters: Any) -> None:
+    (name,) = rows.column(schema.sessions, "name", id=session_id)
+    while found := rows.all(schema.messages, "", "", _BATCH, session_id=session_id, **filters):
+        ids = [row.id for row in found]
+        files.drop_passages(rows, rows.column(schema.passages, "id", message_id=ids))
+        rows.delete(schema.messages, id=ids)
+        tombstones.bury_messages(rows, name, found)
+        rows.update(schema.sessions, {"title": ""}, id=session_id)
+        receipt.messages += len(ids)
+    sessions.recount(rows, session_id)

@@ -12,9 +12,6 @@ from kenning.records import GENERAL, UNASSIGNED, now
 from kenning.store.schema import checkouts, files, messages, passages, peers, projects, sessions
 from kenning.store.space import Record, Rows
 
-Place = Folder | str | None
-"""Where a caller works: a folder, a peer name, or nowhere."""
-
 _UNRECORDED = -2  # The id of a project that nothing was stored in yet. No row has this scope.
 
 
@@ -54,7 +51,7 @@ _COLUMNS = "id name peer mode pauses"
 
 
 @dataclass(frozen=True)
-class _Checkout:
+class Checkout:
     root: str
     born: str = ""
     origin: str = ""
@@ -78,6 +75,10 @@ class _Checkout:
         return bool(known.origin == self.origin or not (known.born or known.origin))
 
 
+Place = Folder | Checkout | str | None
+"""Where a caller works or a log was written: a folder, a checkout that may be gone, a peer name, or nowhere."""
+
+
 def normalise_origin(url: str) -> str:
     """One spelling for the SSH and HTTPS addresses of a repository: `host/path`. A relative path names nothing."""
     url = url.strip().rstrip("/").removesuffix(".git")
@@ -87,13 +88,15 @@ def normalise_origin(url: str) -> str:
     return "/".join(filter(None, remote.groups())).lower().removesuffix(".git") if remote else ""
 
 
-def _checkout(folder: Folder) -> _Checkout | None:
+def checkout_of(folder: Place) -> Checkout | None:
+    if not isinstance(folder, Folder):
+        return folder if isinstance(folder, Checkout) else None
     git_dir = PurePath(folder.git_dir)
     root = str(git_dir.parent if git_dir.name == ".git" else git_dir)
     # A home folder kept in git for its dotfiles would otherwise make one project of everything below it.
     if folder.git_dir and root != folder.home:
-        return _Checkout(root, folder.born, normalise_origin(folder.origin))
-    return None if folder.path == folder.home else _Checkout(folder.path)
+        return Checkout(root, folder.born, normalise_origin(folder.origin))
+    return None if folder.path == folder.home else Checkout(folder.path)
 
 
 def everything(rows: Rows) -> list[Project]:
@@ -113,7 +116,7 @@ def find(rows: Rows, place: Place) -> Project:
     if isinstance(place, str) and place != NO_PROJECT.peer:
         alias = rows.first(peers, "project_id", peer=place)
         return _get(rows, alias.project_id) if alias else Project(_UNRECORDED, place, place)
-    if not isinstance(place, Folder) or not (checkout := _checkout(place)):
+    if not (checkout := checkout_of(place)):
         return NO_PROJECT
     ids = _claimants(rows, checkout, rows.first(checkouts, root=checkout.root))
     if not ids:
@@ -124,7 +127,7 @@ def find(rows: Rows, place: Place) -> Project:
 
 def ensure(rows: Rows, place: Place) -> Project:
     """Like `find`, but records the project and what was learnt of it."""
-    if not isinstance(place, Folder) or not (checkout := _checkout(place)):
+    if not (checkout := checkout_of(place)):
         project = find(rows, place)
         return _create(rows, project.name, project.peer) if project.id == _UNRECORDED else project
     known = rows.first(checkouts, root=checkout.root)
@@ -168,7 +171,7 @@ def rescope(rows: Rows, old: int, new: int, **filters: Any) -> None:
         rows.update(table, {"scope": new}, scope=old, **filters)
 
 
-def _claimants(rows: Rows, checkout: _Checkout, known: Record | None) -> list[int]:
+def _claimants(rows: Rows, checkout: Checkout, known: Record | None) -> list[int]:
     """The projects that a checkout belongs to. If there are several, they turn out to be one: the oldest."""
     if known and (known.born, known.origin) == (checkout.born, checkout.origin):
         return [known.project_id]
@@ -177,7 +180,7 @@ def _claimants(rows: Rows, checkout: _Checkout, known: Record | None) -> list[in
         known = rows.first(checkouts, born=checkout.born) if checkout.born else None  # It may have been moved.
     if known:
         # A checkout pointed at another remote joins that remote's project, or keeps its own if none shares it.
-        shared = rows.count(checkouts, project_id=known.project_id) > 1
+        shared = rows.count(checkouts, project_id=known.project_id, root__ne=known.root, born__ne="") > 0
         if not known.origin or not (ids or (shared and checkout.origin)):
             ids.add(known.project_id)
     # Peer names are lossy, so one is trusted only for a project that no folder has claimed.

@@ -61,8 +61,10 @@ def create(rows: Rows, name: str, parent: str | None = None) -> Record:
         raise Invalid("A session id has 1 to 255 characters, with no slash, backslash or control character.")
     if rows.first(sessions, "id", name=name):
         raise AlreadyExists(f"The session {name} already exists.")
-    counts = dict.fromkeys(("total_count", "live_count", "live_tokens", "keep_recent"), 0)
-    rows.add(sessions, name=name, parent=parent, scope=UNASSIGNED, created_at=now(), updated_at=now(), **counts)
+    counts = dict.fromkeys(("total_count", "live_count", "live_tokens", "keep_recent", "said_at"), 0)
+    rows.add(
+        sessions, name=name, parent=parent, title="", scope=UNASSIGNED, created_at=now(), updated_at=now(), **counts
+    )
     return get(rows, name)
 
 
@@ -100,6 +102,7 @@ def add(rows: Rows, session: Record, scoped: Sequence[tuple[int | None, Message]
         "total_count": session.total_count + len(new),
         "live_count": session.live_count + len(new),
         "live_tokens": session.live_tokens + sum(row["tokens"] for _, row in new),
+        "said_at": max([session.said_at, *(row["time"] for _, row in new)]),
     }
     rows.update(sessions, counts | {"scope": home, "updated_at": now() if new else session.updated_at}, id=session.id)
     return len(new)

@@ -94,7 +94,9 @@ sessions = _table(
     "sessions",
     _column("name", Text),
     Column("parent", Text),
+    _column("title", Text),  # The host's. Empty if it gave none.
     _column("scope", _ID),
+    _column("said_at", BigInteger),  # The time of its latest message.
     _column("created_at", BigInteger),
     _column("updated_at", BigInteger),
     _column("total_count", Integer),
@@ -210,5 +212,25 @@ jobs = _table(
     _column("updated_at", BigInteger),
     Index("jobs_by_status", "space_id", "status"),
 )
+
+bookmarks = _keyed(
+    "bookmarks",
+    ("source", "sieve"),
+    _column("source", LargeBinary),  # A keyed hash of the host and the log's path.
+    _column("sieve", Text),  # Names the filters that it holds for. Empty if it holds for all.
+    _column("stamp", Text),  # The log's, if it was read to its end.
+    _column("cursor", Text),
+)
+
+followed = _keyed(
+    "followed",
+    ("host",),
+    _column("host", Text),
+    _column("is_on", Boolean),
+    _column("filters", JSON),  # Those of each import.
+    _column("variables", JSON),  # The environment variables that say where its logs are.
+)
+
+silences = _table("silences", _column("since", BigInteger), Column("until", BigInteger))
 
 gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))

@@ -49,6 +49,8 @@ class Batch:
     restarted: bool
     """The cursor that was given no longer fitted, so this reading began again."""
     progress: float
+    last: bool = False
+    """Nothing follows. `registry.read` sets it."""
 
 
 class Skipped(Counter[str]):

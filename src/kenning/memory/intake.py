@@ -1,0 +1,89 @@
+"""How a host's messages get in, live or from a log. `prepare` does the slow part, outside the write lock."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from kenning.folders import Folder
+from kenning.memory import projects, sessions, tombstones, touches
+from kenning.memory.projects import Place
+from kenning.records import UNDATED, Conversation, Message, now
+from kenning.store import schema
+from kenning.store.space import Rows
+from kenning.text.redact import redact
+
+KNOWN, FORGOTTEN, PAUSED = "already stored", "forgotten", "said while the project was paused"
+_LONGEST_TITLE = 200
+
+
+@dataclass
+class Prepared:
+    conversation: Conversation
+    """Redacted, and with only the messages to store."""
+    place: Place
+    left_out: Counter[str] = field(default_factory=Counter)
+    barred: list[bytes] = field(default_factory=list)
+    """Messages with no time that were said in a pause, which a later reading could not tell."""
+
+
+def prepare(
+    rows: Rows,
+    conversation: Conversation,
+    place: Place,
+    folder: Folder | None,
+    secrets: set[str],
+    objection: Callable[[int], str | None] = lambda _: None,
+    pace: Callable[[list[Message]], Iterable[Message]] = iter,
+) -> Prepared:
+    """`objection` gives the reason to leave out what was said at a time."""
+    said, project = conversation.messages, projects.find(rows, place)
+    prepared = Prepared(replace(conversation, messages=[], title=None), place)
+    if tombstones.has_session(rows, conversation.name):
+        prepared.left_out[FORGOTTEN] = len(said)
+        return prepared
+    identities = [rows.space.identify(message.key or "") for message in said]
+    settled = dict.fromkeys(rows.column(schema.messages, "identity", identity=identities), KNOWN)
+    settled |= dict.fromkeys(tombstones.among(rows, identities), FORGOTTEN)
+    wanted = []
+    for message, identity in zip(said, identities, strict=True):
+        time = message.time or conversation.time or now()
+        reason = settled.get(identity) or (PAUSED if project.was_paused(time) else objection(time))
+        wanted.append(not reason)
+        if reason:
+            prepared.left_out[reason] += 1
+        if reason == PAUSED and message.time == UNDATED:
+            prepared.barred.append(identity)
+    kept = []
+    if any(wanted):  # Those left out are cleaned too: they may name a secret that a later one repeats.
+        cleaned = (sessions.clean(touches.with_relative_paths(_within_limit(m), folder), secrets) for m in pace(said))
+        kept = [message for message, is_wanted in zip(cleaned, wanted, strict=True) if is_wanted]
+        kept = tombstones.survivors(rows, conversation.name, kept)
+        prepared.left_out[FORGOTTEN] += sum(wanted) - len(kept)
+    written = conversation.time or now()
+    title = conversation.title if not (project.was_paused(written) or objection(written)) else None
+    title = title and " ".join(redact(title[: sessions.MAX_TOOL_TEXT], secrets).split())[:_LONGEST_TITLE]
+    prepared.conversation = replace(conversation, messages=kept, title=title)
+    return prepared
+
+
+def store(rows: Rows, prepared: Prepared) -> int:
+    """Return how many messages were new."""
+    conversation, added = prepared.conversation, 0
+    tombstones.put(rows, prepared.barred)
+    if conversation.messages and not tombstones.has_session(rows, conversation.name):
+        project = projects.ensure(rows, prepared.place)
+        session = sessions.ensure(rows, conversation.name, conversation.parent)
+        added = sessions.add(rows, session, [(project.id, message) for message in conversation.messages])
+    if conversation.title and not tombstones.has_title(rows, conversation.name):
+        rows.update(schema.sessions, {"title": conversation.title}, name=conversation.name)
+    return added
+
+
+def _within_limit(message: Message) -> Message:
+    """A host cannot be asked to say less, so an overlong message keeps its two ends."""
+    if len(message.text) <= sessions.MAX_TEXT:
+        return message
+    half = sessions.MAX_TEXT // 2 - 100
+    return replace(
+        message, text=f"{message.text[:half]}\n[cut from {len(message.text):,} characters]\n{message.text[-half:]}"
+    )

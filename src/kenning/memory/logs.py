@@ -1,0 +1,174 @@
+"""Read a host's log from where the last reading stopped. Hooks, imports and following all come through here.
+
+A bookmark says that all before it was dealt with. Once a reading passes over something that another might want, its
+bookmarks hold only for readings with the same filters, and the general one stays where it was.
+"""
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from kenning.folders import Folder
+from kenning.hosts import registry
+from kenning.hosts.reading.reader import Source
+from kenning.memory import intake, projects, silences
+from kenning.memory.projects import Mode, Project
+from kenning.memory.user import Memory
+from kenning.memory.whereabouts import Locator, Where
+from kenning.records import UNDATED, Conversation
+from kenning.store import schema
+from kenning.store.schema import bookmarks
+from kenning.store.space import Rows
+
+FILTERED, CLOSED, SILENCED = (
+    "outside the filters",
+    "in a project that is off or read-only",
+    "said while capture was off",
+)
+_GENERAL = ""
+_locks: WeakValueDictionary[bytes, threading.Lock] = WeakValueDictionary()
+_making_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Filters:
+    project: str | None = None
+    """A folder's whole path, or a project's name."""
+    since: int | None = None
+    until: int | None = None
+    """The first millisecond that is left out."""
+
+    def spans(self, time: int) -> bool:
+        return (self.since is None or self.since <= time) and (self.until is None or time < self.until)
+
+
+@dataclass
+class Tally:
+    read: int = 0
+    new: int = 0
+    rewritten: int = 0
+    """Sources that had to be read again from their start."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """Messages, by reason."""
+    flaws: Counter[str] = field(default_factory=Counter)
+    """Records that gave no message, by reason."""
+
+
+def keep_log(memory: Memory, host: str, path: Path, folder: Folder | None) -> int:
+    """Store what is new in one log, and return how many messages that was. A log that is not there yet has none."""
+    quiet, tally = silences.note(memory), Tally()
+    source = registry.host(host).source(path.absolute())
+    if memory.settings().capture and source.size:
+        Reading(memory, quiet=quiet, folder=folder).read(source, tally)
+    return tally.new
+
+
+class Reading:
+    """One pass over some sources, for the messages that any of the filters lets through."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        filters: tuple[Filters, ...] = (Filters(),),
+        quiet: tuple[silences.Span, ...] = (),
+        folder: Folder | None = None,
+        dry_run: bool = False,
+    ) -> None:
+        self._memory, self._filters, self._quiet, self._folder = memory, filters, quiet, folder
+        self._counted: set[int] | None = set() if dry_run else None
+        self._locator = Locator()
+
+    def unread(self, sources: list[Source]) -> list[Source]:
+        """Those that may hold something new."""
+        names = list(map(self._name, sources))
+        with self._memory.space.read() as rows:
+            marks = rows.all(bookmarks, "source stamp", source=names, sieve=[_GENERAL, self._sieve(rows)])
+        done = set(map(tuple, marks))
+        return [source for source, name in zip(sources, names, strict=True) if (name, source.stamp) not in done]
+
+    def read(self, source: Source, tally: Tally, advance: Callable[[float], None] = lambda _: None) -> None:
+        """`advance` is told the share that is done after each batch. It may raise, which loses nothing."""
+        space, name = self._memory.space, self._name(source)
+        with _making_lock:
+            lock = _locks.setdefault(name, threading.Lock())
+        with lock:
+            with space.read() as rows:
+                own = self._sieve(rows)
+                mark = rows.first(bookmarks, "sieve cursor", "-sieve", source=name, sieve=[_GENERAL, own])
+            sieve, cursor = (mark.sieve, json.loads(mark.cursor)) if mark else (_GENERAL, {})
+            restarted = False
+            for batch in registry.read(source, cursor):
+                prepared = self._prepare(batch.conversation) if batch.conversation else None
+                if prepared and any(prepared.left_out[reason] for reason in (FILTERED, CLOSED, SILENCED)):
+                    sieve = own
+                if self._counted is not None:
+                    new = self._count(prepared, self._counted) if prepared else 0
+                else:
+                    with space.write() as rows:
+                        new = intake.store(rows, prepared) if prepared else 0
+                        _mark(rows, name, sieve, source.stamp if batch.last else "", json.dumps(batch.cursor))
+                if prepared and batch.conversation:
+                    tally.read, tally.new = tally.read + len(batch.conversation.messages), tally.new + new
+                    tally.left_out += prepared.left_out
+                    tally.left_out += {intake.KNOWN: len(prepared.conversation.messages) - new}
+                tally.flaws += batch.skipped
+                restarted = restarted or batch.restarted
+                advance(batch.progress)
+            tally.rewritten += restarted
+
+    def _name(self, source: Source) -> bytes:
+        return self._memory.space.identify(f"source {source.host} {str(source.path)!a}")
+
+    def _sieve(self, rows: Rows) -> str:
+        """Names all that makes this reading pass over a message."""
+        closed = rows.column(schema.projects, "id", "id", mode__ne=Mode.ON.value)
+        return rows.space.identify(ascii((self._filters, self._quiet, closed))).hex()
+
+    def _prepare(self, conversation: Conversation) -> intake.Prepared:
+        memory = self._memory
+        with memory.space.read() as rows:
+            where = Where(self._folder, self._folder) if self._folder else self._locator.of(rows, conversation)
+            project = projects.find(rows, where.place)
+            filters = [one for one in self._filters if self._names(rows, one.project, project)]
+
+            def objection(time: int) -> str | None:
+                if not any(one.spans(time) for one in filters):
+                    return FILTERED
+                if any(since <= time and (until is None or time < until) for since, until in self._quiet):
+                    return SILENCED
+                return None if project.mode == Mode.ON else CLOSED
+
+            secrets = memory.capture.secrets.of(conversation.name)
+            pace = partial(memory.indexer.priority.yielding, every=5)
+            return intake.prepare(rows, _dated(conversation), *where, secrets, objection, pace)
+
+    def _names(self, rows: Rows, wanted: str | None, project: Project) -> bool:
+        if wanted and Path(wanted).is_absolute():
+            return projects.find(rows, self._locator.at(rows, wanted).place).peer == project.peer
+        return not wanted or wanted.casefold() in (project.name.casefold(), project.peer.casefold())
+
+    @staticmethod
+    def _count(prepared: intake.Prepared, counted: set[int]) -> int:
+        before = len(counted)
+        counted.update(hash(message.key) for message in prepared.conversation.messages)
+        return len(counted) - before
+
+
+def _mark(rows: Rows, source: bytes, sieve: str, stamp: str, cursor: str) -> None:
+    rows.delete(bookmarks, source=source, sieve=sieve)
+    rows.put(bookmarks, [{"source": source, "sieve": sieve, "stamp": stamp, "cursor": cursor}])
+
+
+def _dated(conversation: Conversation) -> Conversation:
+    """A message with no time takes that of the one before it, which keeps its place; or else it is undated."""
+    time = next((message.time for message in conversation.messages if message.time), UNDATED)
+    dated = []
+    for message in conversation.messages:
+        time = message.time or time
+        dated.append(message if message.time else replace(message, time=time))
+    return replace(conversation, messages=dated)
