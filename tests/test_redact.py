@@ -1,7 +1,11 @@
+import re
+from unittest.mock import patch
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kenning.text import redact as module
 from kenning.text.redact import redact, redact_value
 
 BODY = "A1b2C3d4E5f6G7h8I9j0K1l2M3n4O5p6Q7r8"
@@ -126,3 +130,18 @@ def test_a_token_is_found_in_any_surroundings(before, after):
 )
 def test_repeated_near_misses_do_not_hang(unit):
     assert redact(unit * 50_000 + " end").endswith(("end", "[redacted]"))
+
+
+PARTS = [
+    *PREFIXES.split(),
+    *"pass word pw d API _ - key secre token 密码 是 İ K = : ' \" / @ :// \\n hunter22 é <password> </ -p -a -u".split(),  # noqa: SIM905
+    *(BODY, " ", "\v", "\n", " is ", "Authorization", "Bearer ", "curl ", "mysql ", "redis-cli", "Cookie: ", "login:"),
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PARTS), max_size=12).map("".join))
+def test_the_quick_first_look_misses_nothing(text):
+    with patch.multiple(module, _SUSPECT=re.compile(b""), _in_labels=lambda text: range(len(text))):
+        thorough = redact(text)
+    assert redact(text) == thorough

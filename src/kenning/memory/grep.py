@@ -90,7 +90,9 @@ def _compile(pattern: str, ignore_case: bool) -> Any:
     try:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
-        raise Invalid(f"The pattern is not a valid regular expression: {error.args[0].decode(errors='replace')}") from None
+        raise Invalid(
+            f"The pattern is not a valid regular expression: {error.args[0].decode(errors='replace')}"
+        ) from None
 
 
 def _pages(rows: Rows, where: dict[str, Any]) -> Iterator[list[Record]]:

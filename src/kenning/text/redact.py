@@ -1,10 +1,12 @@
 """Replace secrets with a mark. Every pattern runs in time linear in the text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any
+
+import re2
 
 MARK = "[redacted]"
 MAX_DEPTH = 64
@@ -57,7 +59,7 @@ _KEY = (
 )
 _LABEL = rf"(?P<password>{_PASSWORD})|(?P<key>{_KEY})|(?P<any_key>key)"
 _LABELLED = re.compile(
-    rf"""(?=[pastcmelk密口秘私令授凭])(?:{_LABEL})(?!(?<=[a-z])[a-z])
+    rf"""(?:{_LABEL})(?!(?<=[a-z])[a-z])
     (?:\ (?:for|of|to|on)(?:\ [\w.@'-]{{1,30}}){{1,4}}?(?=\ is\ |:\ ))?
     (?:\\?["'`]|\*\*)?
     (?: (?P<sign>[ \t]{{0,20}}(?::=|=>|[:：=](?![=:]))(?:\*\*(?=\ ))?)
@@ -85,15 +87,30 @@ _PROSE = re.compile(
 )
 
 
+def _loosened(pattern: str) -> str:
+    """A pattern that matches at least as much, without what RE2 lacks: lookarounds and possessive repeats."""
+    plain = re.sub(r"\(\?<?[=!][^()]*\)|(?<=[}*])\+", "", pattern)
+    return re.sub(r"\{(\d+),\d+\}", r"{\1,}", plain).replace(r"[^\s", "[^ ").replace(r"\s", r"[\s\v]")
+
+
+# Most text holds no secret. RE2 rules that out twenty times as fast as the exact patterns can.
+_SUSPECT = re2.compile(
+    "|".join(_loosened(one) for one in ("".join(_SHAPES.pattern.split()), *(p.pattern for p in _PLACES))).encode()
+)
+_ANY_LABEL = re2.compile(f"(?i){_loosened(f'{_PASSWORD}|{_KEY}|key')}")
+
+
 def redact(text: str, known: set[str] | None = None) -> str:
     """Secrets in `known` go wherever they stand, and those found are added to it.
 
     NUL goes too, since not every database can hold it.
     """
     found: set[str] = set()
-    text = _SHAPES.sub(MARK, PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd")))
-    for place in _PLACES:
-        text = place.sub(partial(_mask_place, found), text)
+    text = PRIVATE_KEY.sub(MARK, text.replace("\0", "\ufffd"))
+    if _SUSPECT.search(text.encode(errors="replace")):
+        text = _SHAPES.sub(MARK, text)
+        for place in _PLACES:
+            text = place.sub(partial(_mask_place, found), text)
     text = _mask_labelled(text, found)
     # A password that is an ordinary word or number cannot be struck out everywhere.
     known = set() if known is None else known
@@ -129,7 +146,9 @@ def _mask_place(found: set[str], match: re.Match[str]) -> str:
 
 def _mask_labelled(text: str, found: set[str]) -> str:
     kept, done, at = [], 0, 0
-    while match := _LABELLED.search(text, at):
+    for start in _in_labels(text):
+        if start < at or not (match := _LABELLED.match(text, start)):
+            continue
         group = "quoted" if match["quoted"] else "bare"
         value = match["quoted"] or match["bare"].rstrip(".,;:)}")
         if value and _is_secret(match, value):
@@ -140,6 +159,13 @@ def _mask_labelled(text: str, found: set[str]) -> str:
             # The value may itself hold a label, as in `secret: password=…`. Only its end is searched again.
             at = max(match.start(group), match.end() - 200, match.start() + 1)
     return "".join([*kept, text[done:]])
+
+
+def _in_labels(text: str) -> Iterator[int]:
+    """Every position at which a label may begin."""
+    data = text.encode(errors="replace")
+    for label in _ANY_LABEL.finditer(data if text.isascii() else data.decode()):
+        yield from range(*label.span())
 
 
 def _is_secret(match: re.Match[str], value: str) -> bool:
