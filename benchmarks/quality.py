@@ -10,12 +10,12 @@ from harness import Client, kenning, table
 from kenning.text.tokens import count_tokens
 
 
-def _store(client, history):
+def store(client, history):
     for session in history["sessions"]:
         client.say(f"{client.peer}-{history['name']}-{session['id']}", session["messages"])
 
 
-def _score(port, histories, project=None):
+def score(port, histories, project=None):
     figures = defaultdict(lambda: defaultdict(list))
     for history in histories:
         client, row = Client(port, project or history["name"]), figures[corpus.group(history)]
@@ -35,12 +35,12 @@ def run(data):
     with TemporaryDirectory() as home:
         with kenning(home) as server:
             for history in histories:
-                _store(Client(server.port, history["name"]), history)
-                _store(Client(server.port, "all"), history)
+                store(Client(server.port, history["name"]), history)
+                store(Client(server.port, "all"), history)
             Client(server.port).settle()
-            usual, together = _score(server.port, histories), _score(server.port, histories, "all")
+            usual, together = score(server.port, histories), score(server.port, histories, "all")
         with kenning(home, KENNING_EMBEDDER="none") as server:
-            keywords = _score(server.port, histories)
+            keywords = score(server.port, histories)
 
     def cell(values):
         return round(mean(values)) if values else ""

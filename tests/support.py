@@ -1,8 +1,12 @@
 """The product as tests drive it: its HTTP API in this process, and its command in another."""
 
+import copy
 import json
 import subprocess
+import threading
 import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from starlette.testclient import TestClient
@@ -74,6 +78,27 @@ class Api:
         found = self.call("POST", "/search/find", {"query": query, **more}, peer)
         return [hit["abstract"] for hit in found["memories"] + found["resources"]]
 
+    def upload(self, name, content):
+        response = self.http.post("/api/v1/resources/temp_upload", files={"file": (name, content)})
+        return response.json()["result"]["temp_file_id"]
+
+    def add(self, name, content, **more):
+        """As a client of the protocol adds a document."""
+        return self.call("POST", "/resources", {"temp_file_id": self.upload(name, content), "wait": True, **more})
+
+    def paths(self, uri):
+        """Everything below a directory."""
+        return [one["rel_path"] for one in self.call("GET", "/fs/tree", uri=uri, level_limit=64)]
+
+    def read(self, uri):
+        return self.call("GET", "/content/read", uri=uri)
+
+    def with_key(self, key, **headers):
+        """The same server, as somebody else."""
+        other = copy.copy(self)
+        other.http = TestClient(self.http.app, base_url="http://127.0.0.1", headers={"X-API-Key": key, **headers})
+        return other
+
     def write(self, uri, content, **more):
         return self.call("POST", "/content/write", {"uri": uri, "content": content, **more})
 
@@ -120,6 +145,28 @@ def kenning(*words, cwd=None, ok=True, **options):
     assert "Traceback" not in done.stderr
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     return done.stdout if ok else done.stdout + done.stderr
+
+
+@contextmanager
+def web(pages):
+    """A site on loopback. Yields its address, and the paths that it was asked for."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200 if self.path in pages else 404)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(pages.get(self.path, "").encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
 
 
 def files_holding(folder, text):

@@ -134,7 +134,25 @@ def test_repeated_near_misses_do_not_hang(unit):
 
 PARTS = [
     *PREFIXES.split(),
-    *"pass word pw d API _ - key secre token 密码 是 İ K = : ' \" / @ :// \\n hunter22 é <password> </ -p -a -u".split(),  # noqa: SIM905
+    *(
+        "pass",
+        "word",
+        "pw",
+        "d",
+        "API",
+        "_",
+        "-",
+        "key",
+        "secre",
+        "token",
+        "密码",
+        "是",
+        "İ",
+        "\u212a",
+        "é",
+        "hunter22",
+    ),
+    *("=", ":", "'", '"', "/", "@", "://", "\\n", "<password>", "</", "-p", "-a", "-u"),
     *(BODY, " ", "\v", "\n", " is ", "Authorization", "Bearer ", "curl ", "mysql ", "redis-cli", "Cookie: ", "login:"),
 ]
 

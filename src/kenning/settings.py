@@ -64,7 +64,7 @@ def load(path: Path) -> Settings:
     return settings
 
 
-def changed(text: str, values: dict[str, str]) -> str:
+def changed(text: str, values: dict[str, str | int]) -> str:
     """The file's text with these settings in it, and all else as it was."""
     for name, value in values.items():
         line = f"{name} = {json.dumps(value)}"

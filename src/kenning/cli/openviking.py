@@ -32,14 +32,16 @@ def move_in(home: Home, workspace: Path | None) -> None:
     server = client.connect(home)
     before = server.call("status", quickly=True)
     begun = server.call("workspace", path=str(old.workspace), root_key=old.root_key)
-    _report(old.workspace, follow(server, begun["job"], "Copying the workspace")["result"])
-    who = _user_of(server, old, clients)
-    changes = {"auth": old.auth} if old.auth != "local" else {}
-    if who != before["user"] and not before["passages"]:
+    _report(old.workspace, result := follow(server, begun["job"], "Copying the workspace")["result"])
+    who, me = _user_of(server, old, clients, result["owners"]), before["user"]
+    changes: dict[str, str | int] = {"auth": old.auth} if old.auth != "local" else {}
+    if who != me and not before["passages"]:
         changes["identity"] = who
-    elif who != before["user"]:
-        say(f"OpenViking's clients are {who}, and this home is {before['user']}, so each has a memory of its own.")
-        say(f'To make Kenning\'s hosts and command {who} too, set identity = "{who}" in {home.settings}.')
+    elif who != me:
+        say(f"OpenViking's memory is that of {who}, and this home already has one as {me}. They are kept apart.")
+        say(f'To use the first from this home, set identity = "{who}" in {home.settings}, and run `kenning stop`.')
+    if (port := urlsplit(server.url).port or 0) != settings.load(home.settings).port:
+        changes["port"] = port  # The usual one is taken, and these clients cannot follow a server that moves.
     if (text := settings.changed(edits.read_text(home.settings), changes)) != edits.read_text(home.settings):
         edits.rewrite(home.settings, text)
         client.stop(home)
@@ -56,14 +58,15 @@ def _report(workspace: Path, result: dict[str, Any]) -> None:
     say("Never carried: tags, access lists, watches and tasks. Vectors are made again, in the background.")
 
 
-def _user_of(server: client.Client, old: openviking.Server, clients: dict[str, Any]) -> str:
+def _user_of(server: client.Client, old: openviking.Server, clients: dict[str, Any], owners: list[str]) -> str:
     """Whom the clients act as."""
     if old.auth == "keys" and clients.get("api_key"):
         try:
             return str(server.call("whose", key=str(clients["api_key"])))
         except KenningError:
             say(f"The key in {openviking.client_file()} is no user's. `kenning admin key` makes a new one.")
-    return f"{clients.get('account') or 'default'}/{clients.get('user') or 'default'}"
+    named = f"{clients.get('account') or 'default'}/{clients.get('user') or 'default'}"
+    return owners[0] if len(owners) == 1 and old.auth == "local" else named
 
 
 def _point_clients(home: Home, server: client.Client, old: openviking.Server, clients: dict[str, Any]) -> None:

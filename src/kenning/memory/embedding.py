@@ -3,8 +3,9 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -63,7 +64,7 @@ class Embedding:
         self._retry_at, self._retry_gap = 0.0, _FIRST_RETRY
         self._changed = threading.Condition()
         self._poked, self._busy, self._closed = True, False, False
-        self._written = self._in_hand = self._waiting = 0
+        self._written = self._in_hand = self._waiting = self._postponed = 0
         self._pair = ThreadPoolExecutor(2, "embedding")
         self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
 
@@ -88,6 +89,18 @@ class Embedding:
             self._changed.notify_all()
         if self._thread.is_alive() and self.state.stage in ("ready", "off", "loading", "calibrating"):
             self._thread.join(5)
+
+    @contextmanager
+    def postponed(self) -> Iterator[None]:
+        """For bulk writes. Until they end, the cores go to making them findable by keyword."""
+        with self._changed:
+            self._postponed += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._postponed -= 1
+                self._poke()
 
     def meaning(self, text: str) -> tuple[Meaning, int] | None:
         """A query's vector and its embedder's id, or None when keywords must answer alone."""
@@ -130,7 +143,7 @@ class Embedding:
         return local and self.state.stage not in _LOADING and not self._has_a_few()
 
     def _has_a_few(self) -> bool:
-        return self._active is not None and 0 < self._written + self._in_hand <= _FEW
+        return self._active is not None and not self._postponed and 0 < self._written + self._in_hand <= _FEW
 
     def finish_a_few(self) -> None:
         """What was written a moment ago gets its vector before a recall. A larger backlog is not waited for."""
@@ -202,7 +215,7 @@ class Embedding:
             if choice != self._tried or (self.state.stage == "failed" and time.monotonic() >= self._retry_at):
                 self._activate(choice)
             with self._changed:
-                if (indexer := next(iter(self._queue), None)) is None:
+                if (indexer := next(iter(self._queue), None)) is None or (self._postponed and not self._waiting):
                     return
                 del self._queue[indexer]
             try:

@@ -15,7 +15,7 @@ from kenning.text.redact import redact
 
 def move(rows: Rows, old: str, new: str) -> None:
     """A file replaces a file. Nothing replaces a directory."""
-    if old != new:
+    if tree.stat(rows, old).path != new:
         copy(rows, old, new, recursive=True)
         files.drop_tree(rows, old)
 

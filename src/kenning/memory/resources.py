@@ -166,7 +166,7 @@ class _Adding:
             stored = places.holder(rows, self._root).all(schema.files, "path digest", **mine)
         known = {row.path[len(self._root) + 1 :]: row.digest for row in stored}
         absent = set(known)
-        with closing(worker.contents(source, name, known)) as found:
+        with closing(worker.contents(source, name, known)) as found, self._job.memory.embedding.postponed():
             for batch in self._batches(found, absent):
                 with self._space.write() as rows:
                     self._counts.update(files.put(rows, batch).values())

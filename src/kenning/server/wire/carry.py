@@ -146,6 +146,8 @@ def laid_out(rows: Rows, path: str, scopes: list[int] | None) -> Iterator[tuple[
             yield node.path, files.data(rows, node.path)
         else:
             yield node.path, "".join(_line(message, peers.get(message.scope)) for message in found).encode()
+            if "/history/" in node.path:
+                yield f"{addresses.parent(node.path)}/.done", b"{}"
 
 
 def _line(message: Record, peer: str | None) -> str:

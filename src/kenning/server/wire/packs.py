@@ -16,6 +16,7 @@ from kenning.documents import archives
 from kenning.errors import Conflict, Denied, Invalid, NotFound
 from kenning.memory import addresses, files, places, tree, uploads
 from kenning.memory.addresses import SCHEME
+from kenning.records import Kind
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes, attachment
 from kenning.server.wire import carry
@@ -80,31 +81,40 @@ def backup(call: Call) -> Response:
 
 
 def _packed(call: Call, head: dict[str, Any], contents: Iterable[tuple[str, bytes | None]]) -> Response:
-    name, entries = head["root"]["name"], [{"kind": "directory", "path": ""}]
+    name, top = head["root"]["name"], head["root"]["uri"].removesuffix("/")
+    entries: list[dict[str, Any]] = [{"kind": "directory", "path": "", **_owner(call, top)}]
+    records: list[dict[str, Any]] = []
     file = tempfile.TemporaryFile(dir=call.service.home.path)  # noqa: SIM115  (the response closes it)
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as pack:
         for folder in ("", "files/", "_ovpack/"):
             pack.mkdir(f"{name}/{folder}")
         for path, data in contents:
+            entries.append(_described(path, data) | _owner(call, f"{top}/{path}"))
             if data is None:
                 pack.mkdir(f"{name}/files/{path}")
-            else:
-                pack.writestr(f"{name}/files/{path}", data)
-            entries.append(_described(path, data) | _owner(call, f"{head['root']['uri'].rstrip('/')}/{path}"))
-        entries[0] |= _owner(call, head["root"]["uri"])
-        listed = sorted((one for one in entries if one["kind"] == "file"), key=lambda one: one["path"])
-        sums = [{key: one[key] for key in ("path", "sha256", "size")} for one in listed]
-        manifest = {
-            "kind": "openviking.ovpack",
-            "format_version": 3,
-            **head,
-            "entries": entries,
-            "content_sha256": _sha(json.dumps(sums, separators=(",", ":"), ensure_ascii=False).encode()),
-            "index": {"records": {"count": 0, "path": _RECORDS, "sha256": _sha(b"")}},
-        }
-        pack.writestr(f"{name}/{_RECORDS}", b"")
-        pack.writestr(f"{name}/{_MANIFEST}", json.dumps(manifest, ensure_ascii=False))
+                continue
+            pack.writestr(f"{name}/files/{path}", data)
+            if places.kind(call.path(f"{top}/{path}")) == Kind.MEMORY and not addresses.name(path).startswith("."):
+                # OpenViking recalls a memory's abstract, and takes it from here.
+                scalars = {"abstract": data.decode(), "context_type": "memory", "level": 2}
+                record_id = f"r{len(records) + 1:06}"
+                records.append({"record_id": record_id, "kind": "file", "path": path, "level": 2, "scalars": scalars})
+        index = "".join(json.dumps(record) + "\n" for record in records).encode()
+        pack.writestr(f"{name}/{_RECORDS}", index)
+        pack.writestr(f"{name}/{_MANIFEST}", json.dumps(head | _manifest(entries, len(records), index)))
     return attachment(file, f"{name}.ovpack")
+
+
+def _manifest(entries: list[dict[str, Any]], count: int, index: bytes) -> dict[str, Any]:
+    listed = sorted((one for one in entries if one["kind"] == "file"), key=lambda one: one["path"])
+    sums = [{key: one[key] for key in ("path", "sha256", "size")} for one in listed]
+    return {
+        "kind": "openviking.ovpack",
+        "format_version": 3,
+        "entries": entries,
+        "content_sha256": _sha(json.dumps(sums, separators=(",", ":"), ensure_ascii=False).encode()),
+        "index": {"records": {"count": count, "path": _RECORDS, "sha256": _sha(index)}},
+    }
 
 
 def _described(path: str, data: bytes | None) -> dict[str, Any]:

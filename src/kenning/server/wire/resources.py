@@ -53,7 +53,7 @@ def add(call: Call, given: Add) -> dict[str, Any]:
     parent, to = call.path(given.parent or "viking://resources"), call.path(given.to) if given.to else None
     if given.temp_file_id:
         claimed = uploads.claim(call.memory.home, call.memory.space, given.temp_file_id)
-        source = Source.of_upload(claimed, given.source_name, origin=f"upload to {to}" if to else "")
+        source = Source.of_upload(claimed, given.source_name)
     else:
         source = Source.of_url(remote(given.path or ""), public_only=True)
     excluded = _patterns(given.exclude) + _patterns(given.ignore_dirs)

@@ -85,9 +85,10 @@ def _components(call: Call) -> dict[str, dict[str, Any]]:
         pending, running, done, failed = (
             rows.count(schema.jobs, status=s) for s in (*jobs.OPEN, "completed", "failed")
         )
+    embedded, provider = found["passages"] - found["unembedded"], call.memory.settings().embedder
     waiting = found["unembedded"] * (state.stage != "off")
     work: dict[str, tuple[int, ...]] = {
-        "Embedding": (waiting, 0, found["passages"] - found["unembedded"], 0, int(state.stage == "failed")),
+        "Embedding": (waiting, 0, embedded, 0, int(state.stage == "failed")),
         "AddResource": (pending, running, done, 0, failed),
     }
     work["TOTAL"] = tuple(map(sum, zip(*work.values(), strict=True)))
@@ -98,9 +99,10 @@ def _components(call: Call) -> dict[str, dict[str, Any]]:
         ),
         "vikingdb": _table(
             ("Collection", "Index Count", "Vector Count", "Status"),
-            *((name, 1, found["passages"] - found["unembedded"], "OK") for name in ("passages", "TOTAL")),
+            *((name, 1, embedded, "OK") for name in ("passages", "TOTAL")),
         ),
-        "models": "Embedding Models:\n" + _table(("Model", "State"), (state.detail or "none", state.stage)),
+        "models": "Embedding Models:\n"
+        + _table(("Model", "Provider", "Calls", "State"), (state.detail or "none", provider, embedded, state.stage)),
     }
     broken = {name: name == "models" and state.stage == "failed" for name in tables}
     return {

@@ -25,13 +25,14 @@ def copy(service: Service, job: Job) -> dict[str, Any]:
     top = Path(job.subject, "viking")
     if not top.is_dir():
         raise Invalid(f"{job.subject} is not an OpenViking workspace: it has no folder called viking.")
-    report, left = carry.Report(), defaultdict(list)
+    report, left, owners = carry.Report(), defaultdict(list), []
     for folder in sorted(path for path in top.iterdir() if path.is_dir() and path.name != "_system"):
         if not accounts.NAME.fullmatch(account := folder.name):
             left["its name cannot be an account's"].append(account)
             continue
         users = _users(service, folder, report)
         for user, entries in _by_user(folder, users[0] if users else service.identity[1], report).items():
+            owners += [f"{account}/{user}"] * any(entry.path.startswith("~") for entry in entries)
             carry.take_in(
                 service.memory(account, user), entries, report, lambda: job.report(done=report.carried.total())
             )
@@ -40,7 +41,7 @@ def copy(service: Service, job: Job) -> dict[str, Any]:
             left[reason.replace(addresses.SCHEME + path, "It")].append(f"{account}: {path}")
         report.left.clear()
     missed = [{"reason": reason, "count": len(paths), "paths": paths[:_NAMED]} for reason, paths in left.items()]
-    return {"carried": dict(report.carried), "left": missed}
+    return {"carried": dict(report.carried), "left": missed, "owners": owners}
 
 
 def _users(service: Service, folder: Path, report: carry.Report) -> list[str]:
