@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from histories import recalled
 from logs import ClaudeCode, assistant, user
 from support import files_holding
 
@@ -12,10 +13,6 @@ from kenning.records import now
 
 def keep(api, log, folder=None):
     return keep_log(api.memory, log.host, log.path, folder and folders.inspect(folder))
-
-
-def recalled(api, folder, query):
-    return api.own("recall", folder, query=query)["rendered"]
 
 
 def test_only_what_is_new_is_kept_and_it_is_redacted(api, home, repository):

@@ -57,7 +57,10 @@ def test_a_folder_gives_every_hosts_sources_and_names_the_strangers(home, tmp_pa
     home.database.write_bytes(b"")
     found = registry.identify(tmp_path)
     missing = written - {(source.host, source.path) for source in found.sources}
-    assert [path.name for _, path in missing] == ["session.v4.jsonl"]
+    assert sorted((host, path.name) for host, path in missing) == [
+        ("cursor", "ses_1.jsonl"),
+        ("dsh", "session.v4.jsonl"),
+    ]
     assert [problem.split(" is no history")[0] for problem in found.problems] == [str(stranger)]
 
 

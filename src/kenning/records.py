@@ -62,6 +62,8 @@ class Conversation:
     """None where this part of the session does not name it, which takes no earlier title away."""
     time: int | None = None
     """Roughly when the session was last written. It orders messages that have no time, and is not their date."""
+    retracted: list[str] = field(default_factory=list)
+    """The keys of messages in earlier parts that turned out not to be speech."""
 
 
 def now() -> int:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kenning.cli.history_report import limits
 from kenning.cli.terminal import counted
 
 Answer = dict[str, Any]
@@ -76,6 +77,7 @@ def status(found: Answer) -> str:
         counted(found["passages"], "passage"),
     )
     paused = [f"{one['name']} is {one['mode']}" for one in found["projects"] if one["mode"] != "on"]
+    followed = [one for one in found.get("following", []) if one["on"]]
     lines = [
         ("Server", f"{found['url']}, version {found['version']}"),
         ("Home", found["home"]),
@@ -83,6 +85,7 @@ def status(found: Answer) -> str:
         ("Project", f"{found['project']['name']}, memory {found['project']['mode']}"),
         ("Stored", f"{', '.join(stored)}, in {counted(len(found['projects']), 'project')}"),
         ("Search", search(found)),
+        ("Follows", found["capture"] and "; ".join(one["label"] + limits(one) for one in followed)),
         (
             "Paused",
             "; ".join(paused + [f"{name} is off in the settings" for name in ("recall", "capture") if not found[name]]),
@@ -90,6 +93,7 @@ def status(found: Answer) -> str:
         ("Waiting", found["backlog"] and "some turns are still to be read from an agent's log"),
         *(("Failed" if one["error"] else "Working", job(one)) for one in found["jobs"]),
         ("Warning", found["settings_problem"] and f"{found['settings_problem']} The last good settings apply."),
+        *(("Warning", why) for one in followed for why in one["unreadable"][:3]),
         *(("Warning", gap(one)) for one in found["gaps"]),
     ]
     return "\n".join(f"{label:8} {text}" for label, text in lines if text)

@@ -38,14 +38,7 @@ class Transcripts(LogReader):
     def places(self) -> Iterable[Path]:
         """Without those of the editor's own chats, which its database has with their times and results."""
         paths = find(Path.home() / ".cursor/projects", "*/agent-transcripts/**/*.jsonl", "*/agent-transcripts/*.txt")
-        try:
-            with sqlite.opened(_editor_database()) as database:
-                sql = "SELECT 1 FROM cursorDiskKV WHERE key > ? AND key < ? LIMIT 1"
-                return [one for one in paths if not database.all(sql, f"bubbleId:{one.stem}:", f"bubbleId:{one.stem};")]
-        except Unavailable:
-            return []  # They wait for the database, whose own reading reports the lock.
-        except (Invalid, OSError):
-            return paths
+        return _not_in(_editor_database(), paths)
 
     def wrote(self, record: Record) -> bool:
         return "type" not in record and "role" in record and "content" in obj(record, "message")
@@ -170,6 +163,19 @@ def _is_growing(chat: _Chat, bubble: Record) -> bool:
     return bubble.get("type") == _ASSISTANT and (id in chat.growing or id not in chat.order) and not settled(touched)
 
 
+def _not_in(editor: Path, transcripts: list[Path]) -> list[Path]:
+    if not transcripts:
+        return []
+    try:
+        with sqlite.opened(editor) as database:
+            sql = "SELECT 1 FROM cursorDiskKV WHERE key > ? AND key < ? LIMIT 1"
+            return [one for one in transcripts if not database.all(sql, *(f"bubbleId:{one.stem}{end}" for end in ":;"))]
+    except Unavailable:
+        return []  # They wait for the database, whose own reading reports the lock.
+    except (Invalid, OSError):
+        return transcripts
+
+
 def _editor_database() -> Path:
     return application_data() / "Cursor/User/globalStorage/state.vscdb"
 
@@ -205,4 +211,14 @@ def _slug(path: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-")
 
 
-READER = FilesAndDatabase(Transcripts(), Editor())
+class _Both(FilesAndDatabase):
+    def current(self, paths: list[Path]) -> list[Path]:
+        """A chat's transcript and its rows share no keys, so only one of them may be read."""
+        transcripts = [path for path in paths if path.suffix in (".jsonl", ".txt")]
+        others = [path for path in paths if path.suffix not in (".jsonl", ".txt")]
+        for path in others:
+            transcripts = _not_in(path, transcripts) if path.is_file() and sqlite.is_database(path) else transcripts
+        return others + transcripts
+
+
+READER = _Both(Transcripts(), Editor())

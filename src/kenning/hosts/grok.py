@@ -21,6 +21,7 @@ _SILENT = (
 class Grok(LogReader):
     name, label, prefix = "grok", "Grok", "gk"
     wrappers = ("system-reminder", "user_info")
+    bystanders = ("chat_history.jsonl",)
 
     def places(self) -> Iterable[Path]:
         return find(folder("GROK_HOME", "~/.grok") / "sessions", "*/*/updates.jsonl")

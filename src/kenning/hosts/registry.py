@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import entry_points
@@ -14,7 +14,7 @@ from kenning.hosts import cursor, grok, opencode, pi, workbuddy, zcode
 from kenning.hosts.claude_code import log as claude_code
 from kenning.hosts.codex import log as codex
 from kenning.hosts.dsh import log as dsh
-from kenning.hosts.reading.places import find
+from kenning.hosts.reading.places import Search, find, recording
 from kenning.hosts.reading.reader import Batch, Cursor, Reader, Sample, Source
 
 GROUP = "kenning.readers"
@@ -91,26 +91,43 @@ def discover(names: Iterable[str] | None = None) -> Found:
     return found
 
 
-def identify(path: Path) -> Found:
-    """The sources that a file is or a folder holds, known by their content."""
-    found, path = Found(problems=list(_installed()[1])), path.absolute()
-    by_host: dict[str, list[Path]] = {}
+def searches(name: str) -> list[Search]:
+    """Where the host's default places are, for watching them."""
+    with recording() as found, suppress(KenningError), _explained(name):  # Discovering them reports the trouble.
+        list(host(name).places())
+    return found
+
+
+def identify(*paths: Path) -> Found:
+    """The sources that these files are or these folders hold, known by their content."""
+    found = Found(problems=list(_installed()[1]))
+    by_host: dict[str, dict[Path, None]] = {}
+    for path in map(Path.absolute, paths):
+        before = len(found.problems)
+        with found.noting(path):
+            written = list(_written(path, found))
+            for reader, file in written:
+                by_host.setdefault(reader.name, {})[file] = None
+            if not written and len(found.problems) == before:
+                raise Invalid(f"{path} holds no history of any host that Kenning knows.")
+    for name, files in by_host.items():
+        with found.noting(f"The history of {host(name).label}"):
+            found.sources += map(host(name).source, host(name).current(list(files)))
+    return found
+
+
+def _written(path: Path, found: Found) -> Iterator[tuple[Reader, Path]]:
     # Closing a file drops every lock that the process has on it, so our own database must not be sampled.
     own = f"{Home().path.resolve()}{os.sep}"
+    bystanders = {name for reader in readers().values() for name in reader.bystanders}
     for file in find(path, "**/*") if path.is_dir() else [path]:
         with found.noting(file):
             if str(file.resolve()).startswith(own):
                 continue
             if reader := _writer(file, found):
-                by_host.setdefault(reader.name, []).append(file)
-            elif file == path or file.suffix in _HISTORY_SUFFIXES:
+                yield reader, file
+            elif file == path or (file.suffix in _HISTORY_SUFFIXES and file.name not in bystanders):
                 raise Invalid(_stranger(file))
-    for name, files in by_host.items():
-        with found.noting(path):
-            found.sources += map(host(name).source, host(name).current(files))
-    if not found.sources and found.problems == _installed()[1]:
-        found.problems.append(f"{path} holds no history of any host that Kenning knows.")
-    return found
 
 
 def _writer(file: Path, found: Found) -> Reader | None:
@@ -133,6 +150,11 @@ def _stranger(file: Path) -> str:
         return f"{file} is a database with a schema that Kenning does not know. Its tables: {tables}."
     cause = "its records are not those of any" if sample.records else "it has no line of UTF-8 JSON from any"
     return f"{file} is no history: {cause} host that Kenning knows ({', '.join(readers())})."
+
+
+def printable(problem: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(problem).encode(errors="replace").decode()
 
 
 def read(source: Source, cursor: Cursor | None = None) -> Iterator[Batch]:

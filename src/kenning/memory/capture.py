@@ -45,6 +45,9 @@ class Capture:
         """Only the home's own user has a folder of slips."""
         self._space, self._pending, self._settings = space, pending, settings
         self.secrets = sessions.Secrets()
+        self.started, self.starting_until = threading.Event(), 0.0
+        """Clear while the followed logs are first read after a start; and until when that is worth waiting for."""
+        self.started.set()
         self._sweeping = threading.Lock()
         self._searched: dict[Path, int] = {}
         """For a slip that its log could not yet satisfy, the log's size then."""
@@ -72,10 +75,16 @@ class Capture:
 
     def catch_up(self, seconds: float | None) -> None:
         """Work through the backlog in the background, and wait this long for it."""
+        began = time.monotonic()
         if self.backlog():
             sweeper = threading.Thread(target=self._sweep, name="catch-up", daemon=True)
             sweeper.start()
             sweeper.join(seconds)
+        if seconds and self.is_starting():
+            self.started.wait(min(began + seconds, self.starting_until) - time.monotonic())
+
+    def is_starting(self) -> bool:
+        return not self.started.is_set() and time.monotonic() < self.starting_until
 
     def _sweep(self) -> None:
         with self._sweeping:

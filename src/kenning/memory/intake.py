@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kenning.folders import Folder
-from kenning.memory import projects, sessions, tombstones, touches
+from kenning.memory import files, projects, sessions, tombstones, touches
 from kenning.memory.projects import Place
 from kenning.records import UNDATED, Conversation, Message, now
 from kenning.store import schema
@@ -41,6 +41,7 @@ def prepare(
     if tombstones.has_session(rows, conversation.name):
         prepared.left_out[FORGOTTEN] = len(said)
         return prepared
+    said = _set_apart(rows, conversation, project.id)
     identities = [rows.space.identify(message.key or "") for message in said]
     settled = dict.fromkeys(rows.column(schema.messages, "identity", identity=identities), KNOWN)
     settled |= dict.fromkeys(tombstones.among(rows, identities), FORGOTTEN)
@@ -74,9 +75,31 @@ def store(rows: Rows, prepared: Prepared) -> int:
         project = projects.ensure(rows, prepared.place)
         session = sessions.ensure(rows, conversation.name, conversation.parent)
         added = sessions.add(rows, session, [(project.id, message) for message in conversation.messages])
+    _retract(rows, conversation.retracted)
     if conversation.title and not tombstones.has_title(rows, conversation.name):
         rows.update(schema.sessions, {"title": conversation.title}, name=conversation.name)
     return added
+
+
+def _set_apart(rows: Rows, conversation: Conversation, scope: int) -> list[Message]:
+    """With no ids and no times, sessions that open alike have equal keys. In two projects they are no fork or copy."""
+    undated = [rows.space.identify(one.key) for one in conversation.messages if one.key and one.time == UNDATED]
+    if not (undated and conversation.cwd):
+        return conversation.messages
+    own = rows.column(schema.sessions, "id", name=conversation.name)
+    stored = rows.all(schema.messages, "identity session_id", identity=undated, scope__ne=scope)
+    taken = {identity for identity, session_id in stored if session_id not in own}
+    return [
+        replace(one, key=f"{one.key} {conversation.cwd}") if rows.space.identify(one.key or "") in taken else one
+        for one in conversation.messages
+    ]
+
+
+def _retract(rows: Rows, keys: list[str]) -> None:
+    for row in rows.all(schema.messages, "id session_id", identity=list(map(rows.space.identify, keys))):
+        files.drop_passages(rows, rows.column(schema.passages, "id", message_id=row.id))
+        rows.delete(schema.messages, id=row.id)
+        sessions.recount(rows, row.session_id)
 
 
 def _within_limit(message: Message) -> Message:

@@ -7,15 +7,16 @@ bookmarks hold only for readings with the same filters, and the general one stay
 import json
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.folders import Folder
 from kenning.hosts import registry
-from kenning.hosts.reading.reader import Source
+from kenning.hosts.reading.reader import Batch, Cursor, Source
 from kenning.memory import intake, projects, silences
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
@@ -33,6 +34,15 @@ FILTERED, CLOSED, SILENCED = (
 _GENERAL = ""
 _locks: WeakValueDictionary[bytes, threading.Lock] = WeakValueDictionary()
 _making_lock = threading.Lock()
+
+
+class Unreadable(Invalid):
+    """The trouble is the source's, and not the store's."""
+
+    def __init__(self, cause: KenningError) -> None:
+        super().__init__(registry.printable(cause))
+        self.may_pass = isinstance(cause, Unavailable)
+        """As a lock does, with no change to the file."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ class Reading:
                 mark = rows.first(bookmarks, "sieve cursor", "-sieve", source=name, sieve=[_GENERAL, own])
             sieve, cursor = (mark.sieve, json.loads(mark.cursor)) if mark else (_GENERAL, {})
             restarted = False
-            for batch in registry.read(source, cursor):
+            for batch in _batches(source, cursor):
                 prepared = self._prepare(batch.conversation) if batch.conversation else None
                 if prepared and any(prepared.left_out[reason] for reason in (FILTERED, CLOSED, SILENCED)):
                     sieve = own
@@ -157,6 +167,13 @@ class Reading:
         before = len(counted)
         counted.update(hash(message.key) for message in prepared.conversation.messages)
         return len(counted) - before
+
+
+def _batches(source: Source, cursor: Cursor) -> Iterator[Batch]:
+    try:
+        yield from registry.read(source, cursor)
+    except KenningError as error:
+        raise Unreadable(error) from None
 
 
 def _mark(rows: Rows, source: bytes, sieve: str, stamp: str, cursor: str) -> None:

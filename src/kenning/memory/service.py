@@ -2,12 +2,14 @@
 
 import threading
 import time
+from functools import partial
 
 from kenning.errors import Invalid
 from kenning.home import Home
-from kenning.memory import accounts, uploads
+from kenning.memory import accounts, imports, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
+from kenning.memory.following import Follower
 from kenning.memory.indexer import Indexer
 from kenning.memory.jobs import OPEN, Jobs
 from kenning.memory.priority import Priority
@@ -38,9 +40,12 @@ class Service:
         self._indexers: dict[tuple[str, str], Indexer] = {}
         self._memories: dict[tuple[str, str], Memory] = {}
         self.local = self.memory(account, user)
+        self.follower = Follower(self.local)
+        self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
 
     def start(self) -> None:
         self.embedding.start()
+        self.follower.start()
         threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
         for account, user, kind in space.with_jobs(self.database, OPEN):
             self.jobs.wake(self.memory(account, user), kind)
@@ -48,6 +53,7 @@ class Service:
 
     def close(self) -> None:
         self.jobs.close()
+        self.follower.close()
         self.embedding.close()
         for indexer in list(self._indexers.values()):
             indexer.save()
@@ -73,6 +79,8 @@ class Service:
         began = time.monotonic()
         memory.capture.catch_up(seconds)
         done = self.jobs.wait(memory, seconds=seconds)
+        if memory is self.local:
+            self.follower.catch_up()
         left = None if seconds is None else max(seconds - (time.monotonic() - began), 0)
         return done and self.embedding.wait(left, retry=True)
 

@@ -12,6 +12,7 @@ from kenning.folders import Folder
 from kenning.memory import (
     addresses,
     block,
+    earlier,
     files,
     forget,
     jobs,
@@ -39,7 +40,7 @@ from kenning.text.tokens import clip
 
 _AROUND = 3
 _PAGE = 20
-_LISTED = 40
+_LISTED, _RECENT = 40, 10
 _ADD_SECONDS = 3
 
 
@@ -106,29 +107,30 @@ class Read(Tool):
 
 
 class Browse(Tool):
-    """List this project's saved notes and recent sessions, or a viking:// directory."""
+    """List this project's saved notes and recent sessions of any agent, or a viking:// directory."""
 
     name = "memory_browse"
     uri: str = ""
+    offset: int = Field(0, ge=0, le=10**7)
     all_projects: bool = False
 
     def run(self, caller: Caller) -> str:
         path = caller.path(self.uri or f"{SCHEME}~")
         with caller.memory.space.read() as rows:
             scopes = caller.scopes(rows, self.all_projects)
+            if path == tree.SESSIONS:
+                return _sessions(rows, scopes, self.offset)
             if self.uri:
                 nodes = sorted(tree.children(rows, path, scopes), key=lambda node: -node.time)
                 lines = [f"{SCHEME}{node.path}{'/' * node.is_dir}" for node in nodes]
             else:
                 notes = rows.all(schema.files, "path updated_at text", "-updated_at", standing=True, scope=scopes)
-                recent = rows.all(schema.sessions, "", "-updated_at", _LISTED // 4, scope=scopes)
-                lines = [
-                    _line(f"{tree.SESSIONS}/{row.name}", row.updated_at, _opening(rows, row, scopes)) for row in recent
-                ]
+                recent = rows.all(schema.sessions, "", "-said_at -id", _RECENT + 1, scope=scopes)
+                lines = [_session_line(rows, row, scopes) for row in recent[:_RECENT]]
+                lines += [f"{SCHEME}{tree.SESSIONS}/ has older sessions"] * (len(recent) > _RECENT)
                 lines += [_line(*note) for note in notes]
                 lines += [f"{SCHEME}{path}/" for path in _libraries(rows, caller.project)]
-        more = [f"…and {len(lines) - 2 * _LISTED} older. Search to find them."] * (len(lines) > 2 * _LISTED)
-        return block.frame(map(block.escape, lines[: 2 * _LISTED] + more)) if lines else "Nothing is stored there yet."
+        return _listing(lines[self.offset :][: 2 * _LISTED], self.offset, len(lines))
 
 
 class Remember(Tool):
@@ -267,9 +269,22 @@ def _libraries(rows: Rows, project: Project) -> list[str]:
     return [path for path in folders if places.holder(rows, path).first(schema.files, "id", parent=path)]
 
 
-def _opening(rows: Rows, session: Record, scopes: list[int]) -> str:
-    first = rows.first(schema.passages, "text", "time id", session_id=session.id, scope=scopes)
-    return first.text if first else ""
+def _sessions(rows: Rows, scopes: list[int], offset: int) -> str:
+    every = earlier.newest(rows, scopes)
+    return _listing([_session_line(rows, row, scopes) for row in every[offset:][:_LISTED]], offset, len(every))
+
+
+def _session_line(rows: Rows, session: Record, scopes: list[int]) -> str:
+    """Its length is in passages, which is what memory_read's offset counts."""
+    length = rows.count(schema.passages, session_id=session.id, scope=scopes)
+    about = ", ".join(filter(None, [earlier.host_of(session.name), f"length {length}"]))
+    return _line(f"{tree.SESSIONS}/{session.name} ({about})", session.said_at, earlier.heading(rows, session, scopes))
+
+
+def _listing(page: list[str], offset: int, total: int) -> str:
+    end = offset + len(page)
+    more = [f"…and {total - end} older, from offset {end}."] * (total > end)
+    return block.frame(map(block.escape, page + more)) if page else "Nothing is stored there yet."
 
 
 def _line(path: str, time: int, text: str) -> str:

@@ -53,7 +53,7 @@ class Locator:
         if str(path) == self._home:
             return Where(None, Folder(self._home, self._home))
         if is_ours and os.path.isdir(path) and _is_the_same(rows, folder := self._inspect(path), origin, time):  # noqa: PTH112
-            return Where(folder, folder)
+            return Where(_predecessor(rows, folder, time) or folder, folder)
         if _SOMEBODYS_HOME.fullmatch(path.as_posix()):
             return Where(None, Folder(str(path), self._home))
         nested = _NESTED_WORKTREE.match(path.as_posix())
@@ -92,7 +92,22 @@ def _is_the_same(rows: Rows, folder: Folder, origin: str, time: int | None) -> b
     if not origin or origin == projects.normalise_origin(folder.origin):
         return True
     # A checkout that is older than the session has only been pointed at another remote.
-    return bool(folder.born and time and int(folder.born.partition(":")[0]) <= time)
+    return bool(folder.born and time and _made(folder.born) <= time)
+
+
+def _predecessor(rows: Rows, folder: Folder, time: int | None) -> Checkout | None:
+    """The repository that stood there at the time, if Kenning knew it and another has taken its place."""
+    checkout = projects.checkout_of(folder)
+    if not (checkout and checkout.born and time) or _made(checkout.born) <= time:
+        return None
+    there = rows.all(checkouts, "root born origin", root__ge=checkout.root, root__le=f"{checkout.root} )", born__ne="")
+    before = [one for one in there if one.root in (checkout.root, f"{checkout.root} ({one.born})")]
+    before = [one for one in before if _made(one.born) <= time and not checkout.continues(one)]
+    return Checkout(*max(before, key=lambda one: _made(one.born))) if before else None
+
+
+def _made(born: str) -> int:
+    return int(made) if (made := born.partition(":")[0]).isdecimal() else 0
 
 
 def _by_origin(rows: Rows, origin: str, root: str) -> Checkout:

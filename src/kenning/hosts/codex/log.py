@@ -55,9 +55,7 @@ class Codex(LogReader):
                 log.session.root, log.session.position = turn, 0
         elif kind == "compacted":
             # The summary may have been logged as a reply just before.
-            last = log.messages[-1] if log.messages else None
-            if last and last.role == "assistant" and string(payload.get("message")).strip().endswith(last.text):
-                log.messages.pop()
+            log.take_back(string(payload.get("message")).strip())
         elif kind == "response_item" or ("payload" not in record and kind not in _SILENT):
             _item(payload, record.get("timestamp"), log)
         elif kind not in _SILENT:

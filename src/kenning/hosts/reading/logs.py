@@ -128,6 +128,7 @@ class _Reading:
 
     def _hand_over(self, progress: float) -> Iterator[Batch]:
         log = self._log
+        conversations = [replace(part, time=self._modified) for part in log.conversations()]
         place = log.draft.place if log.draft else log.place
         cursor = {
             "place": list(place),
@@ -136,7 +137,6 @@ class _Reading:
             "session": dict(vars(log.session)),
             "calls": [[id, list(call.place)] for id, call in log.calls.items()],
         }
-        conversations = [replace(part, time=self._modified) for part in log.conversations()]
         return self._handover.batches(conversations, cursor, progress)
 
     def _calls_at(self, place: Place) -> dict[str, Call]:

@@ -5,17 +5,58 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from kenning.records import now
 
 QUIET = 10 * 60 * 1000
 """After this many milliseconds, a message that was never marked as finished is taken as it stands."""
+FOLDER_VARIABLES = ("_HOME", "_DIR", "APPDATA")
+"""How the names end of the environment variables that an import takes from its caller."""
+
+
+class Search(NamedTuple):
+    """Where `find` looked, and for files of which name."""
+
+    folder: Path
+    is_deep: bool
+    name: str
+
+
+_variables = ContextVar[dict[str, str] | None]("variables", default=None)
+_searches = ContextVar[list[Search] | None]("searches", default=None)
+
+
+@contextmanager
+def surroundings(variables: dict[str, str] | None) -> Iterator[None]:
+    """Within the block, these stand for the process's own `FOLDER_VARIABLES`."""
+    token = _variables.set(variables)
+    try:
+        yield
+    finally:
+        _variables.reset(token)
+
+
+@contextmanager
+def recording() -> Iterator[list[Search]]:
+    """Within the block, `find` notes where it would look, and finds nothing."""
+    searches: list[Search] = []
+    token = _searches.set(searches)
+    try:
+        yield searches
+    finally:
+        _searches.reset(token)
 
 
 def folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable, "").strip() or default).expanduser().absolute()
+    given = _variables.get()
+    variables = given if given is not None and variable.endswith(FOLDER_VARIABLES) else os.environ
+    return Path(variables.get(variable, "").strip() or default).expanduser().absolute()
 
 
 def application_data() -> Path:
@@ -26,6 +67,11 @@ def application_data() -> Path:
 
 def find(root: Path, *patterns: str) -> list[Path]:
     """Like a glob, but a folder that cannot be listed is returned too, so that reading it says why."""
+    if (searches := _searches.get()) is not None:
+        for *folders, name in (pattern.split("/") for pattern in patterns):
+            fixed = list(takewhile(lambda part: "*" not in part, folders))
+            searches.append(Search(root.joinpath(*fixed), fixed != folders, name))
+        return []
     return list(map(Path, sorted({path for pattern in patterns for path in _find(str(root), pattern.split("/"))})))
 
 

@@ -41,7 +41,7 @@ class Source:
 @dataclass(frozen=True)
 class Batch:
     conversation: Conversation | None
-    """None when there is neither a message nor a title."""
+    """None when there is no message, title or retraction."""
     cursor: Cursor
     """Where to go on from, once this batch and those before it are stored."""
     skipped: Counter[str]
@@ -94,6 +94,8 @@ class Reader(ABC):
     """As its makers write it."""
     prefix: str
     """Begins the names of its sessions."""
+    bystanders: tuple[str, ...] = ()
+    """Files of the host's that look like logs and add nothing. In a folder they are passed over in silence."""
 
     @abstractmethod
     def places(self) -> Iterable[Path]:
@@ -147,7 +149,9 @@ class Handover:
         pieces = [
             replace(conversation, messages=conversation.messages[at : at + BATCH_MESSAGES])
             for conversation in conversations
-            for at in range(0, len(conversation.messages) or bool(conversation.title), BATCH_MESSAGES)
+            for at in range(
+                0, len(conversation.messages) or bool(conversation.title or conversation.retracted), BATCH_MESSAGES
+            )
         ]
         for piece in pieces[:-1]:
             yield Batch(piece, self._cursor, Counter(), self._restarted, min(progress, 1))

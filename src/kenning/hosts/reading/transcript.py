@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kenning.hosts.reading.calls import tool_calls
 from kenning.hosts.reading.lines import Place
@@ -34,6 +34,8 @@ class Session:
     root: str = ""
     """What the positions count from. A fork must find the same one; by default it is a hash of the first message."""
     position: int = 0
+    reply: list[Any] | None = None
+    """If the last message handed over was a reply: its key, and its text's length and hash."""
 
 
 class Call(NamedTuple):
@@ -62,6 +64,7 @@ class Transcript:
         self._reader, self.session, self.skipped = reader, session, skipped
         self._earlier: list[Conversation] = []
         self._title = ""
+        self._retracted: list[str] = []
         self.messages: list[Message] = []
         self.place = Place()
         """Where the current record starts."""
@@ -97,6 +100,19 @@ class Transcript:
                 self.messages.append(Message(str(role), text, when, self._key(string(id), when, f"{role} {text}")))
             elif lacks_text(content):
                 self.skipped[_NO_TEXT] += 1
+
+    def take_back(self, summary: str) -> None:
+        """Withdraw the last message if it is a reply that the summary ends with, even from an earlier batch."""
+        if (reply := self._last_reply()) and digest(summary[-reply[1] :]) == reply[2]:
+            self._retracted += [] if self.messages else [reply[0]]
+            del self.messages[-1:]
+            self.session.reply = None
+
+    def _last_reply(self) -> list[Any] | None:
+        if not self.messages:
+            return self.session.reply
+        last = self.messages[-1]
+        return [last.key, len(last.text), digest(last.text)] if last.role == "assistant" else None
 
     def go_on(self, role: str, content: object, time: object, id: str, run: object) -> None:
         """Add a piece to the draft. Another role or run begins a new one."""
@@ -156,6 +172,10 @@ class Transcript:
         session, name = self.session, self._reader.session_name
         parent = name(session.parent) if session.parent else None
         about = (session.cwd or None, session.origin or None, self._title or None)
-        gathered = [*self._earlier, Conversation(name(session.id), parent, self.messages, *about)]
-        self._earlier, self.messages, self._title = [], [], ""
+        gathered = [
+            *self._earlier,
+            Conversation(name(session.id), parent, self.messages, *about, retracted=self._retracted),
+        ]
+        session.reply = self._last_reply()
+        self._earlier, self.messages, self._title, self._retracted = [], [], "", []
         return gathered
