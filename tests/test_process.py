@@ -187,4 +187,7 @@ def test_a_store_of_format_1_opens_whole(home):
         assert "note: Reply briefly." in api.step(None, "hello")["profile"]
         assert len(api.call("GET", "/sessions/s/archives/archive_001")["messages"]) == 2
         assert api.say("s", "Staging listens on 7443.", peer="shop", at="2026-02-10T12:00:00Z")["added"] == 0
+        assert api.find("Fridays", tags=["team=core"]) == ["# Deploys\n\nLantern ships on Fridays."]
+        assert api.call("GET", "/skills/release")["description"] == "Ship it."
+        assert api.with_key("the-key-of-ada").call("GET", "/system/status")["user"] == "ada"
         assert api.say("s", "Something new.")["added"] == 1

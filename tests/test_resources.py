@@ -174,7 +174,7 @@ def test_only_the_user_at_the_machine_may_add_a_private_address(api, repository)
         assert asked == []
         begun = api.own("add", shop, source=url.replace("//", "//ada:hunter22@"))
         assert api.own("job", id=begun["job"], seconds=30)["status"] == "completed"
-    assert "Otters hold hands" in api.step(shop, "Do otters hold hands?")["recall"]
+    assert "Otters hold hands" in api.step(shop, "How do otters sleep?")["recall"]
     assert "hunter22" not in json.dumps([begun, api.call("GET", "/tasks"), api.paths("viking://~")])
     api.service.database.scrub(rebuild=False)
     assert files_holding(api.home.path, "hunter22") == []

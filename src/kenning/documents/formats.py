@@ -9,7 +9,7 @@ from contextlib import closing
 from kenning.documents import archives
 from kenning.documents.decoding import decoded
 from kenning.documents.limits import MAX_DOCX_XML, MAX_FILE, MAX_TEXT, MB
-from kenning.documents.outline import HTML, passages, suffix
+from kenning.documents.outline import HTML, lead, passages, suffix
 from kenning.documents.records import Document
 from kenning.errors import Invalid, TooLarge
 
@@ -26,7 +26,8 @@ def read(path: str, data: bytes) -> Document:
     text = _UNSTORABLE.sub("\ufffd", reader(data))
     _check_length(len(text))
     original = None if text.encode() == data else data
-    return Document(path, hashlib.sha256(data).digest(), text, original, passages(path, text))
+    sections = passages(path, text)
+    return Document(path, hashlib.sha256(data).digest(), text, original, sections, lead(sections))
 
 
 def check_size(size: int) -> None:

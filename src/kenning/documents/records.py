@@ -22,6 +22,7 @@ class Document:
     original: bytes | None
     """The file's bytes, unless they are the text in UTF-8."""
     sections: list[Section]
+    lead: str
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from kenning.documents import formats, outline, worker
 from kenning.documents.outline import Section
+from kenning.documents.records import Document
 from kenning.errors import AlreadyExists, Conflict, Invalid, TooLarge
 from kenning.memory import addresses, places, projects
 from kenning.memory.addresses import SCHEME
@@ -39,7 +40,8 @@ class Content:
 
     path: str
     text: str
-    sections: Sequence[Section]
+    sections: Sequence[Section] = ()
+    summary: str = ""
     original: bytes | None = None
     source: tuple[str, bytes] | None = None
     """Where it was added from, and the digest of its bytes there."""
@@ -52,9 +54,14 @@ class Content:
             raise TooLarge(f"A file may hold {MAX_TEXT:,} characters; {SCHEME}{path} would have {len(text):,}.")
         if places.kind(path) != Kind.MEMORY:
             text = text.replace("\0", "\ufffd")
-            return cls(path, text, outline.passages(addresses.name(path), text), time=time)
-        text = redact(text)
-        return cls(path, text, [Section("", piece) for piece in split(text.removeprefix("\ufeff").strip())], time=time)
+            sections = outline.passages(addresses.name(path), text)
+            return cls(path, text, sections, outline.lead(sections), time=time)
+        said = (text := redact(text)).removeprefix("\ufeff").strip()
+        return cls(path, text, [Section("", one) for one in split(said)], " ".join(said[:_SUMMARY].split()), time=time)
+
+    @classmethod
+    def of_document(cls, path: str, document: Document, **more: Any) -> "Content":
+        return cls(path, document.text, document.sections, document.lead, document.original, **more)
 
 
 def from_bytes(path: str, data: bytes, time: int | None = None) -> Content:
@@ -65,10 +72,10 @@ def from_bytes(path: str, data: bytes, time: int | None = None) -> Content:
     except Invalid:
         if places.kind(path) == Kind.MEMORY:
             raise
-        return Content(path, "", (), data or None, time=time)
+        return Content(path, "", original=data or None, time=time)
     if places.kind(path) == Kind.MEMORY:
         return Content.of(path, document.text, time)
-    return Content(path, document.text, document.sections, document.original, time=time)
+    return Content.of_document(path, document, time=time)
 
 
 def remember(rows: Rows, text: str, place: Place, general: bool) -> Record:
@@ -101,7 +108,7 @@ def ensure_directory(rows: Rows, path: str, scope: int | None = None) -> None:
             if not row.is_dir:
                 raise Invalid(f"{SCHEME}{path} is a file, so nothing can be put inside it.")
             return
-        holder.add(files, **_row(Content(path, "", ()), scope) | {"is_dir": True, "standing": False})
+        holder.add(files, **_row(Content(path, ""), scope) | {"is_dir": True, "standing": False})
         path = addresses.parent(path)
 
 
@@ -201,11 +208,10 @@ def _row(content: Content, scope: int) -> dict[str, Any]:
 
 
 def _changing(content: Content) -> dict[str, Any]:
-    is_memory = places.kind(content.path) == Kind.MEMORY
     return {
         "size": len(content.text.encode() if content.original is None else content.original),
         "updated_at": content.time or now(),
-        "summary": " ".join(content.text[:_SUMMARY].split()) if is_memory else outline.lead(list(content.sections)),
+        "summary": content.summary,
         "text": content.text,
         **_source(content),
     }

@@ -55,9 +55,8 @@ def _content(rows: Rows, row: Record, path: str) -> Content:
     else:
         skipped = len(redact(places.title(row.path)) + files.HEADING_MARK)
         stored = rows.all(schema.passages, "label text", "id", file_id=row.id)
-        content = Content(
-            path, row.text, [Section(label[skipped:], text) for label, text in stored], time=row.updated_at
-        )
+        sections = [Section(label[skipped:], text) for label, text in stored]
+        content = Content(path, row.text, sections, row.summary, time=row.updated_at)
     return replace(
         content, original=original and original.data, source=(row.origin, row.digest) if row.digest else None
     )

@@ -209,4 +209,4 @@ def _narrowed(index: Index, view: View, narrowing: Narrowing) -> View:
         visible &= index["time"] >= narrowing.since
     if narrowing.until is not None:
         visible &= index["time"] <= narrowing.until
-    return index.view_of(visible)
+    return index.view_of(visible, view.library)

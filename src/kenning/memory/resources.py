@@ -218,7 +218,7 @@ class _Adding:
         if isinstance(one, Document):
             try:
                 path, source = addresses.join(self._root, one.path), (self._source.origin, one.digest)
-                return [Content(path, one.text, one.sections, one.original, source)]
+                return [Content.of_document(path, one, source=source)]
             except KenningError as error:
                 one = Skipped(one.path, str(error))
         if isinstance(one, Skipped):

@@ -3,6 +3,8 @@
 It does if it is no small talk, and either belongs to the project's world or closely matches something stored. Each of
 the three is a logistic regression. They are separate because an order may match nothing closely, and a question about
 a lone note belongs to no world. A passage that holds every term of the prompt is a match, whatever the weights say.
+
+Documents are held to more. A repository has something near to nearly every prompt, so only a close match counts.
 """
 
 import math
@@ -24,6 +26,11 @@ SMALL_TALK, ON_TOPIC, MATCHED = "small talk", "on topic", "matched"
 COMPLETE = "all terms in one passage"
 SAID_BEFORE = "said before"  # Small talk is what people say again and again.
 _WHEN_COMPLETE = 0.95
+CLOSE = "close to a document"
+# Set by judgement, in log odds. The larger a library, the nearer its best passage is by chance alone.
+_CLOSE_BY_MEANING = {"best similarity": 2.2, "most terms matched": 4.0, "size of the library": -0.22, "always": -6.9}
+_CLOSE_BY_WORDS = {"coverage": 9.0, "size of the library": -0.25, "always": -3.2}
+_ONLY_ON_TOPIC = 0.45  # Enough for a search, and never for automatic recall.
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,13 @@ def measure(view: View, query: Query, pool: Pool, of_entries: dict[str, Array]) 
         values = [value * part for part in (1 - smallness, smallness) for value in signals.values()]
         return dict(zip(_by_size(tuple(signals)), values, strict=True))
 
+    close = {"size of the library": math.log(view.count + 1), "always": 1.0}
+    if pool.similarity:
+        close |= {"best similarity": matched["best similarity"], "most terms matched": max(best - 0.4, 0)}
+    else:
+        close["coverage"] = best
     return {
+        **({CLOSE: close} if view.library else {}),
         SMALL_TALK: own | {SAID_BEFORE: float(bool(pool.repeat))},
         ON_TOPIC: sized(own | matched | world),
         MATCHED: sized(own | matched),
@@ -109,6 +122,10 @@ def chance(signals: Named, weights: Named) -> float:
 def judge(signals: dict[str, Named], weights: dict[str, Named]) -> Verdict:
     small_talk, on_topic, matched = (chance(signals[part], weights[part]) for part in (SMALL_TALK, ON_TOPIC, MATCHED))
     decided, sign = (SMALL_TALK, -1) if small_talk > 0.5 else (MATCHED if matched > on_topic else ON_TOPIC, 1)
-    if any(signals[MATCHED][name] for name in _by_size((COMPLETE,))):
-        matched = max(matched, _WHEN_COMPLETE)
-    return Verdict(1 - (1 - on_topic) * (1 - matched), small_talk, (sign, signals[decided], weights[decided]))
+    least = _WHEN_COMPLETE * any(signals[MATCHED][name] for name in _by_size((COMPLETE,)))
+    relevance, deciding = 1 - (1 - on_topic) * (1 - max(matched, least)), (sign, signals[decided], weights[decided])
+    if close := signals.get(CLOSE):
+        by = _CLOSE_BY_WORDS if "coverage" in close else _CLOSE_BY_MEANING
+        relevance = max(chance(close, by), least, _ONLY_ON_TOPIC * relevance)
+        deciding = deciding if decided == SMALL_TALK else (1, close, by)
+    return Verdict(relevance, small_talk, deciding)

@@ -83,6 +83,8 @@ class View:
     """The rows that some scopes can see, and what is typical of them."""
 
     visible: Array
+    library: bool
+    """Whether they are documents and skills, or else conversations and memories."""
     count: int
     spoken: int
     """How many were said in a conversation."""
@@ -175,7 +177,6 @@ class Index:
         return (self["alive"] > self["embedded"]).nonzero()[0]
 
     def view(self, scopes: Sequence[int], library: bool = False) -> View:
-        """Of conversations and memories, or else of documents and skills."""
         key = (library, *scopes)
         if key not in self._views:
             if len(self._views) >= 8:
@@ -184,10 +185,10 @@ class Index:
             inside = np.any([self["scope"] == s for s in scopes], axis=0) if few else np.isin(self["scope"], scopes)
             if self.has_library or library:
                 inside &= (self["kind"] >= Kind.DOCUMENT) == library
-            self._views[key] = self.view_of(self["alive"] & inside)
+            self._views[key] = self.view_of(self["alive"] & inside, library)
         return self._views[key]
 
-    def view_of(self, visible: Array) -> View:
+    def view_of(self, visible: Array, library: bool) -> View:
         # Tool calls can outnumber everything else, and say nothing of what is typical of the talk.
         speech = visible & (self["kind"] != Kind.TOOL)
         count, prose, spoken = (
@@ -197,7 +198,8 @@ class Index:
         spaced = embedded[:: 1 + len(embedded) // (16 * _SAMPLE)]
         spaced = spaced[speech[spaced]]
         sample = self.vectors.get(spaced[:: 1 + len(spaced) // _SAMPLE])
-        return View(visible, count, spoken, int((self["length"] * speech).sum()) / max(prose, 1), embedded, sample)
+        mean_length = int((self["length"] * speech).sum()) / max(prose, 1)
+        return View(visible, library, count, spoken, mean_length, embedded, sample)
 
     def _link(self, row: int, source: int) -> None:
         """Neighbours are in order of time, which a late arrival is not."""

@@ -72,7 +72,7 @@ def apportion(rankings: list[Ranking]) -> list[Ranking]:
     """Scale the shares of rankings that were made apart, so that together they sum to 1."""
     if len(rankings) < 2:
         return rankings
-    claims = [one.need**2 + 1e-9 for one in rankings]
+    claims = [one.need**3 + 1e-9 for one in rankings]
     return [
         replace(one, shares=one.shares * (claim / sum(claims))) for one, claim in zip(rankings, claims, strict=True)
     ]

@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -16,9 +16,12 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}++(?:(?:[-.']|_+){_LETTER}++)*+(?:
 _ASCII_WORD = re.compile(r"[A-Za-z0-9]++(?:(?:[-.']|_+)[A-Za-z0-9]++)*+(?:\+\+|#)?")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_PLAIN = str.maketrans({"’": "'", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "æ": "ae", "œ": "oe"})
+_PLAIN = {"’": "'", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "æ": "ae", "œ": "oe"}
+_PUNCTUATION = dict.fromkeys("›→—–“”…", " ")  # Often all that keeps a text from the quick path.
+_CONTRACTION = re.compile(r"'(?:s|t|d|m|re|ve|ll)$", re.IGNORECASE)
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _HASH = re.compile(r"(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}")
+_JOINERS = re.compile("[-_']+")
 _LONGEST = 120
 
 _STOP = frozenset(
@@ -39,16 +42,20 @@ _stemmer_lock = threading.Lock()
 
 def words(text: str) -> list[str]:
     """Words as written, less their accents. An identifier or a file name is one word, and so is a run of CJK."""
-    if text.isascii():
-        return _ASCII_WORD.findall(text)
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(unicodedata.normalize("NFC", bare).translate(_PLAIN))
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+        for letter, plain in (_PLAIN | _PUNCTUATION).items():
+            text = text.replace(letter, plain)
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def term_ids(text: str) -> list[int]:
     """The 64-bit hash of each term, in order, with repeats."""
+    found = words(text)
+    if "".join(found).isascii() and max(map(len, found), default=0) <= _LONGEST:
+        return list(chain.from_iterable(map(_spaced_ids, found)))
     ids: list[int] = []
-    for word in words(text):
+    for word in found:
         if word > "\u0dff" and _IS_UNSPACED.match(word):
             ids += [_hash(gram) for gram in (*word, *map("".join, pairwise(word))) if gram not in _STOP]
         else:
@@ -67,7 +74,7 @@ def _spaced_terms(word: str) -> list[str]:
         return [lower[:7]]  # However many digits of a commit hash were written.
     if word.endswith(("++", "#")):
         return [lower]
-    word = re.sub(r"'(?:s|t|d|m|re|ve|ll)$", "", word, flags=re.IGNORECASE)
+    word = _CONTRACTION.sub("", word) if "'" in word else word
     names = [_parts(name) for name in word.split(".")]
     parts = [part for name in names for part in name]
     terms = [part for part in parts if part not in _STOP]
@@ -80,8 +87,9 @@ def _spaced_terms(word: str) -> list[str]:
 
 def _parts(name: str) -> list[str]:
     parts: list[str] = []
-    for piece in re.split(r"[-_']+", name):
-        parts += _PART.findall(piece) if piece.isascii() and not _HASH.fullmatch(piece) else [piece]
+    for piece in _JOINERS.split(name):
+        is_plain = not piece.isascii() or (piece.isalpha() and piece.islower()) or _HASH.fullmatch(piece)
+        parts += [piece] if is_plain else _PART.findall(piece)
     return [part.casefold() for part in parts]
 
 

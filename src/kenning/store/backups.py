@@ -54,6 +54,8 @@ def checked(backup: Path, database: Path) -> Iterator[Path]:
 def _copy(source: Path, target: Path) -> None:
     try:
         with closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True, timeout=10)) as connection:
+            if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(f"it is malformed ({' '.join(verdict.split())})")
             connection.execute("VACUUM INTO ?", [str(target)])
     except sqlite3.Error as error:
         raise Invalid(f"{source} could not be copied as a database: {error}.") from None

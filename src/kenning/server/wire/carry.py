@@ -4,8 +4,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from secrets import token_hex
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -45,11 +46,12 @@ class Report:
 def take_in(memory: Memory, entries: Iterable[Entry], report: Report, tick: Callable[[], None] = lambda: None) -> None:
     """It can be repeated: messages are stored once, and a file that has changed here since its own time is kept."""
     batch: list[Content] = []
-    for session, group in groupby(sorted(entries, key=_order), lambda entry: tree.session_name(entry.path)):
+    for name, group in groupby(sorted(entries, key=_order), lambda entry: tree.session_name(entry.path)):
+        session = _Session(memory, name) if name else None
         for entry in group:
             try:
                 if session:
-                    _transcript(memory, session, entry, report)
+                    session.take(entry, report)
                 elif content := _content(memory, entry):
                     batch.append(content)
             except (Invalid, Denied, OSError) as error:
@@ -102,26 +104,33 @@ def _store(memory: Memory, batch: list[Content], report: Report) -> None:
     batch.clear()
 
 
-def _transcript(memory: Memory, name: str, entry: Entry, report: Report) -> None:
-    if not (transcript := _TRANSCRIPT.fullmatch(entry.path)):
-        if "/tool-results/" in entry.path:
-            raise Invalid("a long tool output; its message keeps the start of it")
-        return
-    said = list(_messages(entry, report, memory.capture.secrets.of(name)))
-    with memory.space.read() as rows:
-        held = rows.all(schema.messages, "time role text", session_id=rows.column(schema.sessions, "id", name=name))
-    stored = Counter(map(tuple, held))
-    new = []
-    for peer, message in said:
-        stored[key := (message.time, message.role, message.text)] -= 1
-        new += [(peer, message)] * (stored[key] < 0)
-    for start in range(0, len(new) or 1, _BATCH_MESSAGES):
-        with memory.space.write() as rows:
-            sessions.add_by_peer(rows, name, new[start : start + _BATCH_MESSAGES])
-            if transcript[1] and new and start + _BATCH_MESSAGES >= len(new):
-                sessions.commit(rows, sessions.get(rows, name), 0)
-    report.carried["message"] += len(said)
-    report.carried["session"] += not transcript[1]
+class _Session:
+    """Takes in one session's files, in order. Equal messages are counted, and stored as often as they were said."""
+
+    def __init__(self, memory: Memory, name: str) -> None:
+        self._memory, self._name = memory, name
+        with memory.space.read() as rows:
+            ids = rows.column(schema.sessions, "id", name=name)
+            self._stored = Counter(map(tuple, rows.all(schema.messages, "time role text", session_id=ids)))
+        self._seen: Counter[tuple[object, ...]] = Counter()
+
+    def take(self, entry: Entry, report: Report) -> None:
+        if not (transcript := _TRANSCRIPT.fullmatch(entry.path)):
+            if "/tool-results/" in entry.path:
+                raise Invalid("it is a long tool output, of which its message keeps the start")
+            return
+        new = []
+        for peer, message in _messages(entry, report, self._memory.capture.secrets.of(self._name)):
+            self._seen[same := (message.time, message.role, message.text)] += 1
+            if self._seen[same] > self._stored[same]:
+                new.append((peer, replace(message, key=token_hex()) if self._seen[same] > 1 else message))
+            report.carried["message"] += 1
+        for start in range(0, len(new) or 1, _BATCH_MESSAGES):
+            with self._memory.space.write() as rows:
+                sessions.add_by_peer(rows, self._name, new[start : start + _BATCH_MESSAGES])
+                if transcript[1] and new and start + _BATCH_MESSAGES >= len(new):
+                    sessions.commit(rows, sessions.get(rows, self._name), 0)
+        report.carried["session"] += not transcript[1]
 
 
 def _messages(entry: Entry, report: Report, secrets: set[str]) -> Iterator[tuple[str | None, Message]]:
