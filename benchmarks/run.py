@@ -2,6 +2,7 @@
 
 import argparse
 
+import documents
 import matplotlib.pyplot as plt
 import quality
 import scale
@@ -26,7 +27,7 @@ def plot(path, recalls, ratios):
 
 
 def main():
-    parts = ["quality", "versus", "scale"]
+    parts = ["quality", "versus", "scale", "documents"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="a folder of further histories")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
@@ -44,6 +45,8 @@ def main():
         plot(asked.plot, recalls, ratios[0] if ratios else {})
     if "scale" in asked.only:
         scale.run(asked.data, asked.sizes)
+    if "documents" in asked.only:
+        documents.run(asked.data)
 
 
 if __name__ == "__main__":
