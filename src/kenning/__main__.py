@@ -7,6 +7,10 @@ from kenning.errors import KenningError
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["--help"], ["-h"]):
+        from kenning.hook import command
+
+        command.main(sys.argv[2:])  # Before click, which is slow to import and exits with 2 on a usage error.
     from kenning.cli.app import app
 
     for stream in (sys.stdout, sys.stderr):

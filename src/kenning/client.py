@@ -20,6 +20,7 @@ from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.home import LAUNCHER, Home, proof
 
 _HANDSHAKE_SECONDS, _LAUNCH_SECONDS, _CALL_SECONDS, _STOP_SECONDS = 5, 20, 120, 15
+_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
 class Client:
@@ -184,6 +185,8 @@ def _await_server(home: Home) -> Client:
 
 def _spawn(home: Home) -> "subprocess.Popen[bytes]":
     """Detached: it outlives the command, the terminal and the host that started it."""
+    # It asks git about many folders, and these would make them all one repository.
+    inherited = {name: value for name, value in os.environ.items() if name not in _ONE_REPOSITORY}
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -191,7 +194,7 @@ def _spawn(home: Home) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
             [*LAUNCHER, "serve"],
             cwd=home.path,
-            env=os.environ | {"KENNING_HOME": str(home.path), "PYTHONIOENCODING": "utf-8"},
+            env=inherited | {"KENNING_HOME": str(home.path), "PYTHONIOENCODING": "utf-8"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=output,

@@ -11,8 +11,9 @@ from kenning.cli import admin, borrow, data, history, library, report
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, say, show
 from kenning.home import Home
+from kenning.hook import HOSTS as HOOKED
 
-_host = click.argument("host", required=False, type=click.Choice(["dsh", "openviking"], case_sensitive=False))
+_host = click.argument("host", required=False, type=click.Choice(["dsh", *HOOKED, "openviking"], case_sensitive=False))
 _profiles = click.option("--profile", "profiles", multiple=True, help="Only this DSH profile. May be repeated.")
 
 
@@ -28,6 +29,7 @@ def app() -> None:
 @click.option("--stop-log-upload/--keep-log-upload", default=None, help="Answer the question about DSH's session log.")
 @click.option("--replace-openviking/--keep-openviking", default=None, help="Answer the one about OpenViking's plugin.")
 @click.option("--workspace", type=click.Path(path_type=Path), help="OpenViking's data, if not where its ov.conf says.")
+@click.option("--import/--no-import", "import_history", default=None, help="Answer the one about your agents' history.")
 def setup(**asked: Any) -> None:
     """Connect an agent to memory, and check that it works.
 
@@ -154,6 +156,19 @@ def bundle() -> None:
     from kenning.hosts.dsh.install import BUNDLE
 
     say(str(BUNDLE))
+
+
+@app.command()
+@click.argument("host", type=click.Choice(HOOKED))
+@click.option("--home", type=click.Path(), help="If not KENNING_HOME.")
+def hook(host: str, home: str | None) -> None:
+    """Answer an agent's hook event, read from standard input.
+
+    `kenning setup` installs it. It always exits with 0.
+    """
+    from kenning.hook import command
+
+    command.main([host, *(["--home", home] if home else [])])
 
 
 @app.command()

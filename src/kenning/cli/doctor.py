@@ -5,28 +5,15 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
 
 from kenning import __version__, client, settings
-from kenning.cli import report
+from kenning.cli import dsh, report, wiring
+from kenning.cli.findings import Finding
 from kenning.cli.terminal import here
 from kenning.errors import KenningError
 from kenning.home import Home
-from kenning.hosts.dsh import upload
-from kenning.hosts.dsh.install import PACKAGE, Dsh, Profile
 
 _LOW_DISK = 200 * 1024 * 1024
-
-
-@dataclass(frozen=True)
-class Finding:
-    level: Literal["ok", "note", "problem"]
-    text: str
-    fix: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.level:8} {self.text}" + (f"\n{'':8} Fix: {self.fix}" if self.fix else "")
 
 
 def examine(home: Home) -> Iterator[Finding]:
@@ -39,7 +26,7 @@ def examine(home: Home) -> Iterator[Finding]:
         yield from _server(home)
     if not shutil.which("git"):
         yield Finding("note", "Git is not on the PATH, so each folder is a project of its own.", "Install git.")
-    yield from _dsh(home)
+    yield from _hosts(home)
 
 
 def _home(home: Home) -> Iterator[Finding]:
@@ -100,40 +87,10 @@ def _server(home: Home) -> Iterator[Finding]:
         yield Finding("note", report.gap(gap), "Use `kenning remember` for anything that mattered in them.")
 
 
-def _dsh(home: Home) -> Iterator[Finding]:
-    dsh, used = Dsh.locate(), []
-    for profile in dsh.profiles():
-        try:
-            if PACKAGE in profile.bundles():
-                used.append(profile)
-                yield from _profile(home, profile)
-            else:
-                yield Finding(
-                    "note", f"DSH {profile.name} has no memory.", f"Run `kenning setup dsh --profile {profile.name}`."
-                )
-        except KenningError as error:
-            yield Finding("problem", str(error), "Repair that file, or restore a .kenning-backup from beside it.")
-    if not used:
-        yield Finding(
-            "problem",
-            f"No DSH profile in {dsh.home} uses Kenning.",
-            "Run `kenning setup dsh`, with DSH_HOME set if it is elsewhere.",
-        )
-
-
-def _profile(home: Home, profile: Profile) -> Iterator[Finding]:
-    again = f"kenning setup dsh --profile {profile.name}"
-    if problem := profile.problem(home):
-        yield Finding("problem", f"DSH {profile.name}: {problem}.", f"Run `{again}`.")
-    else:
-        yield Finding("ok", f"DSH {profile.name} {'loads' if profile.can_be_run else 'has'} the plugin.")
-    if profile.rivals():
-        yield Finding(
-            "problem", f"DSH {profile.name} also runs OpenViking's plugin.", f"Run `{again} --replace-openviking`."
-        )
-    if upload.is_on(profile):
-        yield Finding(
-            "note",
-            f"DSH {profile.name} uploads its session log, memories included.",
-            f"Run `{again} --stop-log-upload`.",
-        )
+def _hosts(home: Home) -> Iterator[Finding]:
+    yield from dsh.examine(home)
+    for kind in wiring.KINDS.values():
+        yield from wiring.examine(home, kind)
+    if not (dsh.is_connected() or wiring.any_connected()):
+        fix = "Run `kenning setup`, with DSH_HOME, CLAUDE_CONFIG_DIR or CODEX_HOME set if its files are elsewhere."
+        yield Finding("problem", "No agent is connected to Kenning.", fix)

@@ -9,21 +9,15 @@ from typing import Any
 from rich.progress import BarColumn, Progress, TextColumn
 
 from kenning import client, settings
-from kenning.cli import openviking, report
-from kenning.cli.terminal import agrees, say
-from kenning.errors import KenningError, Unavailable
+from kenning.cli import borrow, dsh, history, openviking, report, wiring
+from kenning.cli.terminal import say
+from kenning.errors import Unavailable
 from kenning.home import Home, write_private
 from kenning.hosts import openviking as its_files
-from kenning.hosts.dsh import install, upload
-from kenning.hosts.dsh.install import Dsh, Profile
 
-_NO_DSH = (
-    "DeepSeek Harness was not found: there is no `dsh` on the PATH and no profile in {}. "
-    "Start DSH once, or set DSH_HOME, then run `kenning setup` again."
-)
-_UPLOAD = (
-    "By default DSH uploads its session log to DeepSeek along with its requests. That log includes the memories that "
-    "Kenning gives the model."
+_NO_HOST = (
+    "No agent was found: not DeepSeek Harness, Claude Code or Codex. Start yours once, or set DSH_HOME, "
+    "CLAUDE_CONFIG_DIR or CODEX_HOME, then run `kenning setup` again."
 )
 _STAGES = {"downloading": "Downloading the embedding model", "building": "Building it", "calibrating": "Calibrating it"}
 
@@ -37,6 +31,7 @@ class Asked:
     stop_log_upload: bool | None
     replace_openviking: bool | None
     workspace: Path | None
+    import_history: bool | None
 
 
 def set_up(home: Home, asked: Asked) -> bool:
@@ -52,63 +47,29 @@ def set_up(home: Home, asked: Asked) -> bool:
     if asked.host == "openviking":
         openviking.move_in(home, asked.workspace)
     else:
-        complete = _set_up_dsh(home, asked)
+        complete = _connect(home, asked)
     server = client.connect(home)
     say(f"Search uses {report.search(_await_embedder(server))}.")
     _try_it(server)
+    if asked.host != "openviking" or asked.import_history:
+        history.offer(server, asked.import_history)
     say(f"Your memory is kept in {home.path}.")
     if asked.host is None and its_files.server_file().exists():
         say("OpenViking is here too. `kenning setup openviking` copies its data, and points its clients at Kenning.")
     return complete
 
 
-def _set_up_dsh(home: Home, asked: Asked) -> bool:
-    dsh = Dsh.locate()
-    standard = install.STANDARD_PROFILES if dsh.program else ()
-    names = asked.profiles or [*standard, *(one.name for one in dsh.profiles())]
-    if not (wanted := [Profile(dsh, name) for name in dict.fromkeys(names)]):
-        if asked.host:
-            raise Unavailable(_NO_DSH.format(dsh.home))
-        say(_NO_DSH.format(dsh.home))
-    connected = [profile for profile in wanted if _connect(home, profile, asked.replace_openviking)]
-    _offer_to_stop_upload(dsh, connected, asked.stop_log_upload)
-    if connected:
-        say("Start DSH, or restart it: it will remember from now on.")
-    return len(connected) == len(wanted)
-
-
-def _connect(home: Home, profile: Profile, replace: bool | None) -> bool:
-    try:
-        profile.create()
-        if rivals := ", ".join(profile.rivals()):
-            say(f"DSH {profile.name}: OpenViking's plugin ({rivals}) is there. Both together would recall twice.")
-            if not agrees("Replace it with Kenning's?", replace, default=True):
-                say(f"DSH {profile.name}: left as it is. Pass --replace-openviking to switch.")
-                return False
-        backup = profile.install(home)
-        problem = profile.problem(home)
-    except KenningError as error:
-        say(f"DSH {profile.name}: not installed. {error}")
-        return False
-    outcome = (
-        f"but {problem}"
-        if problem
-        else "and seen to load"
-        if profile.can_be_run
-        else "but not seen to load: DSH cannot be started from here"
-    )
-    say(f"DSH {profile.name}: installed, {outcome}." + (f" Backup: {backup}" if backup else ""))
-    return not problem
-
-
-def _offer_to_stop_upload(dsh: Dsh, profiles: list[Profile], flag: bool | None) -> None:
-    if not any(map(upload.is_on, profiles)):
-        return
-    say(f"\n{_UPLOAD}")
-    if agrees("Turn that upload off?", flag, default=True):
-        say(f"Turned it off, in {upload.turn_off(dsh)}.\n")
-    else:
-        say("It is still on. `kenning setup dsh --stop-log-upload` turns it off.\n")
+def _connect(home: Home, asked: Asked) -> bool:
+    host = asked.host or ("dsh" if asked.profiles else None)
+    outcomes = []
+    if host == "dsh" or (host is None and dsh.is_present()):
+        outcomes.append(dsh.set_up(home, asked.profiles, asked.replace_openviking, asked.stop_log_upload))
+    for name, kind in wiring.KINDS.items():
+        if host == name or (host is None and kind.is_present()):
+            outcomes.append(wiring.set_up(home, kind, asked.replace_openviking))
+    if not outcomes:
+        say(_NO_HOST)
+    return all(outcomes)
 
 
 def _await_embedder(server: client.Client) -> dict[str, Any]:
@@ -140,26 +101,21 @@ def _try_it(server: client.Client) -> None:
 
 
 def take_down(home: Home, host: str | None, names: list[str]) -> bool:
-    if host in (None, "openviking") and not names and not openviking.move_out(home) and host:
+    host = host or ("dsh" if names else None)
+    if host in (None, "openviking") and not openviking.move_out(home) and host:
         say("OpenViking's clients were not pointed at Kenning.")
-    complete = host == "openviking" or _take_down_dsh(home, names)
-    say(f"Your memory is kept in {home.path}. To erase it, close DSH, run `kenning stop` and delete that folder.")
-    return complete
-
-
-def _take_down_dsh(home: Home, names: list[str]) -> bool:
-    dsh, complete, removed = Dsh.locate(), True, 0
-    for profile in dsh.profiles():
-        try:
-            if (not names or profile.name in names) and profile.uninstall():
-                say(f"DSH {profile.name}: removed the plugin.")
-                removed += 1
-        except KenningError as error:
-            say(f"DSH {profile.name}: not removed. {error}")
-            complete = False
-    if not removed and complete:
-        say(f"The plugin was not in {'those' if names else 'any'} DSH profiles in {dsh.home}.")
-    if not any(profile.copy.exists() for profile in dsh.profiles()):
-        install.remove(dsh.master_copy)
+    outcomes = []
+    if host == "dsh" or (host is None and dsh.is_present()):
+        outcomes.append(dsh.take_down(names))
+    if host in (None, "dsh") and not (names and dsh.is_connected()):
+        borrow.take_down(home)
+    for name, kind in wiring.KINDS.items():
+        if host == name or (host is None and kind.is_present()):
+            outcomes.append(wiring.take_down(kind))
+    if host != "openviking" and not (dsh.is_connected() or wiring.any_connected()):
         client.stop(home)
-    return complete
+    say(
+        f"Your memory is kept in {home.path}. "
+        "To erase it, close your agents, run `kenning stop` and delete that folder."
+    )
+    return all(outcomes)

@@ -1,0 +1,75 @@
+"""A host's JSON or TOML settings, as tables that can be changed and saved with the user's layout."""
+
+import json
+import re
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from kenning.errors import Invalid
+from kenning.hosts.edits import read_text, rewrite, was_rewritten
+
+Table = MutableMapping[str, Any]
+
+
+class Configuration:
+    def __init__(self, path: Path) -> None:
+        self.path, self._is_toml = path, path.suffix == ".toml"
+        try:
+            self._text = read_text(path) if path.exists() else ""
+            self.root: Table = tomlkit.parse(self._text) if self._is_toml else json.loads(self._text.strip() or "{}")
+        except (ValueError, TOMLKitError, RecursionError) as error:
+            raise self.refusal(f"is not valid {'TOML' if self._is_toml else 'JSON'}: {error}") from None
+        except OSError as error:
+            raise self.refusal(f"cannot be read: {error.strerror}") from None
+        if not isinstance(self.root, dict):
+            raise self.refusal("does not hold a JSON object")
+        self._unchanged = self._dump()
+
+    def refusal(self, reason: str) -> Invalid:
+        return Invalid(f"{self.path} {reason}. It was left as it is.")
+
+    def table(self, *names: str) -> Table:
+        """The table under these names. One that is missing reads as empty, and is not made."""
+        found = self.root
+        for name in names:
+            if (found := found.get(name)) is None:  # type: ignore[assignment]
+                return {}
+            if not isinstance(found, dict):
+                raise self.refusal(f"has something other than a table of settings at {name}")
+        return found
+
+    def put(self, section: str, name: str, value: Any) -> None:
+        if self.table(section).get(name) == value:
+            return
+        if self.root.get(section) is None:
+            self.root[section] = {name: value}
+        else:
+            self.root[section][name] = value
+
+    def remove(self, section: str, name: str) -> None:
+        """A section that this empties goes too."""
+        del self.root[section][name]
+        if not self.root.get(section):
+            self.root.pop(section, None)
+
+    def save(self) -> Path | None:
+        """Return the backup's path, if there was a file and it changed."""
+        if (text := self._dump()) == self._unchanged:
+            return None
+        if not self.root and text.strip() in ("", "{}") and not was_rewritten(self.path):
+            self.path.unlink()  # Setup made it.
+            return None
+        return rewrite(self.path, text)
+
+    def _dump(self) -> str:
+        if self._is_toml:
+            text = tomlkit.dumps(self.root)
+        else:
+            indent = re.search(r"\n([ \t]+)", self._text)
+            text = json.dumps(self.root, indent=indent[1] if indent else 2, ensure_ascii=False)
+            text = text.encode(errors="backslashreplace").decode()  # JavaScript leaves halves of emoji.
+        return text.rstrip("\n") + (self._text[len(self._text.rstrip("\n")) :] if self._text.strip() else "\n")
