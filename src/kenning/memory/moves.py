@@ -15,7 +15,7 @@ from kenning.text.redact import redact
 
 def move(rows: Rows, old: str, new: str) -> None:
     """A file replaces a file. Nothing replaces a directory."""
-    if old != new:
+    if tree.stat(rows, old).path != new:
         copy(rows, old, new, recursive=True)
         files.drop_tree(rows, old)
 
@@ -55,9 +55,8 @@ def _content(rows: Rows, row: Record, path: str) -> Content:
     else:
         skipped = len(redact(places.title(row.path)) + files.HEADING_MARK)
         stored = rows.all(schema.passages, "label text", "id", file_id=row.id)
-        content = Content(
-            path, row.text, [Section(label[skipped:], text) for label, text in stored], time=row.updated_at
-        )
+        sections = [Section(label[skipped:], text) for label, text in stored]
+        content = Content(path, row.text, sections, row.summary, time=row.updated_at)
     return replace(
         content, original=original and original.data, source=(row.origin, row.digest) if row.digest else None
     )

@@ -166,7 +166,7 @@ class _Adding:
             stored = places.holder(rows, self._root).all(schema.files, "path digest", **mine)
         known = {row.path[len(self._root) + 1 :]: row.digest for row in stored}
         absent = set(known)
-        with closing(worker.contents(source, name, known)) as found:
+        with closing(worker.contents(source, name, known)) as found, self._job.memory.embedding.postponed():
             for batch in self._batches(found, absent):
                 with self._space.write() as rows:
                     self._counts.update(files.put(rows, batch).values())
@@ -218,7 +218,7 @@ class _Adding:
         if isinstance(one, Document):
             try:
                 path, source = addresses.join(self._root, one.path), (self._source.origin, one.digest)
-                return [Content(path, one.text, one.sections, one.original, source)]
+                return [Content.of_document(path, one, source=source)]
             except KenningError as error:
                 one = Skipped(one.path, str(error))
         if isinstance(one, Skipped):
