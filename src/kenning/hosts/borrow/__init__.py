@@ -1,0 +1,1 @@
+"""Other agents' skills and MCP servers, lent to DSH."""
