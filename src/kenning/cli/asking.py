@@ -1,0 +1,20 @@
+"""Asking which of several."""
+
+import sys
+
+import click
+
+from kenning.cli.terminal import say
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def pick(question: str, options: list[str]) -> int | None:
+    """The index of the answer, or None if the user wants none of them."""
+    say(question)
+    for number, option in enumerate(options, 1):
+        say(f"  {number}. {option}")
+    answer: int = click.prompt("Its number, or 0 for none", type=click.IntRange(0, len(options)), default=0)
+    return answer - 1 if answer else None
