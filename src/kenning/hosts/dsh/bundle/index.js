@@ -2,8 +2,11 @@
 
 import { writeFileSync } from 'node:fs'
 import { capture } from './capture.js'
+import { enforceChoices } from './choices.js'
 import { guard } from './guard.js'
 import { warn } from './messages.js'
+import { mountServers } from './mounts.js'
+import { Offers } from './offers.js'
 import { recall } from './recall.js'
 import { Server } from './server.js'
 import { registerSkills } from './skills.js'
@@ -26,11 +29,13 @@ export function apply(ctx) {
   ctx.effect(() => () => delete globalThis[ACTIVE])
 
   const server = new Server()
+  const offers = new Offers(ctx, server)
   capture(ctx, server)
   recall(ctx, server)
   guard(ctx)
+  enforceChoices(ctx, offers)
   ctx.inject(['tools'], (scope) => registerTools(scope, server))
-  ctx.inject(['skills'], (scope) => registerSkills(scope, server))
+  ctx.inject(['skills'], (scope) => registerSkills(scope, server, offers))
 
   let checked = false
   ctx.on('agent/created', () => {
@@ -40,6 +45,7 @@ export function apply(ctx) {
     }
     checked = true
   })
+  mountServers(ctx, server)
 
   // DSH skips a plugin that it cannot load and still exits 0, so `kenning setup` and `doctor` ask for a sign of life.
   if (process.env.KENNING_PROBE) writeFileSync(process.env.KENNING_PROBE, 'loaded')

@@ -1,6 +1,6 @@
 // Find this home's server, or start it, and call it.
 
-import { spawn } from 'node:child_process'
+import { execFile, spawn } from 'node:child_process'
 import { createHmac, randomUUID } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import http from 'node:http'
@@ -19,7 +19,7 @@ export class Refusal extends Error {}
  * @param {string | URL} path
  * @returns {any} undefined if the file is missing or damaged
  */
-function readJson(path) {
+export function readJson(path) {
   try {
     return JSON.parse(readFileSync(path, 'utf8'))
   } catch {
@@ -34,13 +34,26 @@ function readJson(path) {
  * @param {AbortSignal} signal
  * @returns {Promise<T>}
  */
-function within(work, signal) {
+export function within(work, signal) {
   return new Promise((resolve, reject) => {
     const giveUp = () => reject(new Error('its server did not answer in time'))
     if (signal.aborted) giveUp()
     signal.addEventListener('abort', giveUp, { once: true })
     work.then(resolve, reject)
   })
+}
+
+/**
+ * @param {string} said by the `kenning` command, on standard error
+ * @returns {string}
+ */
+function lastLine(said) {
+  return said
+    .trim()
+    .split('\n')
+    .pop()
+    .replace(/^kenning: /, '')
+    .replace(/\.$/, '')
 }
 
 export class Server {
@@ -102,6 +115,33 @@ export class Server {
     await this.#post(found, route, body, signal)
   }
 
+  /**
+   * Run the `kenning` command, which needs no server.
+   * @param {string[]} words
+   * @param {number} limit ms
+   * @returns {Promise<string>} what it printed
+   */
+  command(words, limit) {
+    const [program, all, options] = this.#invocation(words)
+    return new Promise((resolve, reject) => {
+      execFile(program, all, { ...options, timeout: limit }, (error, printed, said) =>
+        error
+          ? reject(new Error(lastLine(said) || 'the kenning command is missing, or did not answer'))
+          : resolve(printed),
+      )
+    })
+  }
+
+  /**
+   * @param {string[]} words
+   * @returns {[string, string[], object]}
+   */
+  #invocation(words) {
+    const [program, ...first] = this.#install.command ?? ['kenning']
+    const env = { ...process.env, KENNING_HOME: this.home, PYTHONIOENCODING: 'utf-8' }
+    return [program, [...first, ...words], { env, cwd: homedir(), windowsHide: true }]
+  }
+
   /** @returns {{port: number, started: number} | undefined} */
   #record() {
     return readJson(join(this.home, 'server.json'))
@@ -133,23 +173,16 @@ export class Server {
   #launch() {
     if (Date.now() - (this.#failedLaunch?.at ?? 0) < RELAUNCH_GAP_MS) return Promise.reject(this.#failedLaunch.error)
     this.#launching ??= new Promise((resolve, reject) => {
-      const [program, ...words] = this.#install.command ?? ['kenning']
-      const env = { ...process.env, KENNING_HOME: this.home, PYTHONIOENCODING: 'utf-8' }
-      const options = { env, cwd: homedir(), detached: process.platform !== 'win32', windowsHide: true }
-      const child = spawn(program, [...words, 'start'], { ...options, stdio: ['ignore', 'ignore', 'pipe'] })
+      const [program, words, options] = this.#invocation(['start'])
+      const detached = process.platform !== 'win32'
+      const child = spawn(program, words, { ...options, detached, stdio: ['ignore', 'ignore', 'pipe'] })
       let said = ''
       child.stderr.setEncoding('utf8').on('data', (text) => (said += text))
       child.on('error', () =>
         reject(new Error('the kenning command was not found; /kenning-init explains how to install it')),
       )
       child.on('close', (code) => {
-        const reason = said
-          .trim()
-          .split('\n')
-          .pop()
-          .replace(/^kenning: /, '')
-          .replace(/\.$/, '')
-        code === 0 ? resolve() : reject(new Error(reason || 'its server could not start'))
+        code === 0 ? resolve() : reject(new Error(lastLine(said) || 'its server could not start'))
       })
       child.unref()
       child.stderr.unref()

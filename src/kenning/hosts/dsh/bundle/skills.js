@@ -1,7 +1,6 @@
 // Skills in DSH's own list: the bundled ones, whose texts are in `skills/`, and those that are stored in memory.
 
 import { readFileSync } from 'node:fs'
-import { folderAt } from './folder.js'
 
 const SKILLS = [
   ['kenning-memory', true, 'Using memory · 使用记忆: how to search, correct and forget long-term memory.'],
@@ -12,15 +11,15 @@ const SKILLS = [
 ]
 const PROVIDER = 'kenning'
 const RANK = 550 // A skill of the same name on disk wins.
-const LIST_MS = 300
 const LOAD_MS = 5000
 
 /**
  * @param {any} ctx
  * @param {import('./server.js').Server} server
+ * @param {import('./offers.js').Offers} offers
  */
-export function registerSkills(ctx, server) {
-  provideStored(ctx, server)
+export function registerSkills(ctx, server, offers) {
+  provideStored(ctx, server, offers)
   for (const [name, modelInvocable, description] of SKILLS) {
     const content = readFileSync(new URL(`skills/${name}.md`, import.meta.url), 'utf8')
     ctx.skills.register({
@@ -34,33 +33,12 @@ export function registerSkills(ctx, server) {
 }
 
 /**
- * DSH caches a provider's list until it is told otherwise, so the list is fetched again for each prompt.
+ * DSH caches a provider's list until it is told otherwise, which `offers` does when the list changes.
  * @param {any} ctx
  * @param {import('./server.js').Server} server
+ * @param {import('./offers.js').Offers} offers
  */
-function provideStored(ctx, server) {
-  /** @type {Map<string | undefined, any[]>} The last list for each working directory. */
-  const known = new Map()
-  /** @type {Map<string | undefined, Promise<object>>} */
-  const bodies = new Map()
-  let invalidate = () => {}
-
-  /** @param {string | undefined} cwd */
-  async function fetchList(cwd) {
-    if (!bodies.has(cwd))
-      bodies.set(
-        cwd,
-        folderAt(cwd).then((folder) => ({ folder })),
-      )
-    // Recall meets the same trouble, and reports it.
-    const stored = await server.ask('skills', bodies.get(cwd), LIST_MS).catch(() => known.get(cwd) ?? [])
-    const changed = known.has(cwd) && JSON.stringify(known.get(cwd)) !== JSON.stringify(stored)
-    known.set(cwd, stored)
-    if (changed) invalidate()
-    return stored
-  }
-
-  const refresh = () => Promise.all([...known.keys()].map(fetchList))
+function provideStored(ctx, server, offers) {
   /** @param {any} skill */
   const entry = ({ name, description, for_model, for_user }) => ({
     name,
@@ -71,28 +49,17 @@ function provideStored(ctx, server) {
   })
 
   ctx.skills.registerProvider((control) => {
-    invalidate = control.invalidate
+    offers.onNewSkills = control.invalidate
     return {
       name: PROVIDER,
-      list: async ({ cwd }) =>
-        (known.get(cwd) ?? (await fetchList(cwd))).map((one) => ({ ...entry(one), rank: RANK, locator: one.name })),
+      list: async ({ cwd, scope }) => {
+        const { skills } = await offers.at(scope?.session?.header.cwd ?? cwd)
+        return skills.map((one) => ({ ...entry(one), rank: RANK, locator: one.name }))
+      },
       async get({ name }) {
         const skill = await server.ask('skills/load', Promise.resolve({ name }), LOAD_MS)
         return skill ? { ...entry(skill), content: skill.content } : undefined
       },
     }
-  })
-
-  ctx.on(
-    'agent/pre-step',
-    async ({ messages }, next) => {
-      if (messages.some((one) => one.source?.kind === 'user')) await refresh()
-      return next()
-    },
-    { prepend: true },
-  )
-  ctx.on('tools/post-execute', async (call, _, next) => {
-    if (call.name === 'memory_add_skill' || call.name === 'memory_forget') await refresh()
-    return next()
   })
 }

@@ -1,0 +1,87 @@
+// What a folder's project is offered: the skills that are stored in memory, and the user's choice of skills and servers.
+// One request for each prompt fetches both.
+
+import { createHash, randomUUID } from 'node:crypto'
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
+import { folderAt } from './folder.js'
+import { readJson } from './server.js'
+
+const LIST_MS = 300
+
+/** @typedef {{only: boolean, names: string[]}} Rule The names are all that is allowed, or all that is denied. */
+/** @typedef {{skills: any[], choices: {skills?: Rule, servers?: Rule}}} Offer */
+
+export class Offers {
+  /** @type {Map<string | undefined, Offer>} */
+  #known = new Map()
+  /** @type {Map<string | undefined, Promise<import('./folder.js').Folder | null>>} */
+  #folders = new Map()
+  #server
+  onNewSkills = () => {}
+
+  /**
+   * @param {any} ctx
+   * @param {import('./server.js').Server} server
+   */
+  constructor(ctx, server) {
+    this.#server = server
+    ctx.on('tools/post-execute', async (call, _, next) => {
+      if (call.name === 'memory_add_skill' || call.name === 'memory_forget')
+        await this.refresh(call.agent?.session.header.cwd)
+      return next()
+    })
+  }
+
+  /**
+   * @param {string | undefined} cwd
+   * @returns {Promise<Offer>} never rejects
+   */
+  async at(cwd) {
+    return this.#known.get(cwd) ?? this.refresh(cwd)
+  }
+
+  /**
+   * @param {string | undefined} cwd
+   * @returns {Promise<Offer>} never rejects
+   */
+  async refresh(cwd) {
+    if (!this.#folders.has(cwd)) this.#folders.set(cwd, folderAt(cwd))
+    const body = this.#folders.get(cwd).then((folder) => ({ folder }))
+    // Recall meets the same trouble, and reports it.
+    const answer = await this.#server.ask('choices', body, LIST_MS).catch(() => undefined)
+    const [before, file] = [this.#known.get(cwd), this.#copyFor((await body).folder)]
+    const kept = readJson(file)
+    const offer = answer ?? { skills: before?.skills ?? [], choices: kept ?? before?.choices ?? {} }
+    if (answer && !isDeepStrictEqual(answer.choices, kept ?? {})) keep(file, answer.choices)
+    this.#known.set(cwd, offer)
+    if (before && !isDeepStrictEqual(before.skills, offer.skills)) this.onNewSkills()
+    return offer
+  }
+
+  /**
+   * Where the last known choices are. `kenning/hosts/borrow/project.py` writes the same file.
+   * @param {import('./folder.js').Folder | null} folder
+   * @returns {string}
+   */
+  #copyFor(folder) {
+    const place = folder?.git_dir && folder.top !== folder.home ? folder.git_dir : (folder?.path ?? '')
+    return join(this.#server.home, 'choices', `${createHash('sha256').update(place).digest('hex')}.json`)
+  }
+}
+
+/**
+ * @param {string} file
+ * @param {object} choices
+ */
+function keep(file, choices) {
+  try {
+    const draft = `${file}.${randomUUID()}`
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
+    writeFileSync(draft, JSON.stringify(choices))
+    renameSync(draft, file)
+  } catch {
+    // This process still has them.
+  }
+}
