@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import Any
 
 # A scope is one of these, or a project's id.
@@ -14,6 +14,19 @@ UNDATED = 0
 """The time of a message whose log does not say when it was said."""
 LAST_TIME = 221_845_392_000_000  # The year 9000, which leaves room for any time zone.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Distillation(StrEnum):
+    """What has become of a commit. The words are stored."""
+
+    HELD = "held"
+    """Imported history, until the user asks."""
+    WAITING = "waiting"
+    RUNNING = "running"
+    KEPT = "kept"
+    NOTHING = "nothing"
+    FAILED = "failed"
+    UNDONE = "undone"
 
 
 class Kind(IntEnum):
@@ -45,6 +58,7 @@ class Message:
     """The host's own name for it. Two messages with one key are the same message."""
     tools: list[ToolCall] = field(default_factory=list)
     attachments: list[Any] = field(default_factory=list)
+    imported: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,8 @@ class Conversation:
     """None where this part of the session does not name it, which takes no earlier title away."""
     time: int | None = None
     """Roughly when the session was last written. It orders messages that have no time, and is not their date."""
+    model: str | None = None
+    """The one that last answered, as the host names it."""
     retracted: list[str] = field(default_factory=list)
     """The keys of messages in earlier parts that turned out not to be speech."""
 

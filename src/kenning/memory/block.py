@@ -13,7 +13,7 @@ from kenning.store.space import Record
 from kenning.text.speech import PREAMBLE
 from kenning.text.tokens import clip, count_quarters
 
-COLUMNS = "id scope kind part time text file_id label"
+COLUMNS = "id scope kind part time text file_id label replaced_by outdated_at"
 _OPEN, _CLOSE = f"<memory>\n{PREAMBLE}", "</memory>"
 _LABELS: dict[int, str] = {
     Kind.USER: "user: ",
@@ -39,18 +39,30 @@ class Piece(NamedTuple):
     text: str
     file_id: int | None = None
     label: str | None = None
+    replaced_by: int | None = None
+    outdated_at: int | None = None
     share: float = 0.0
+    gone: str = ""
+    """Files that it names, which have left the repository."""
 
     @classmethod
     def of(cls, row: Record, previous_id: int = 0, share: float = 0.0) -> "Piece":
         """From a row that was read with `COLUMNS`, or with more columns after them."""
-        id, scope, kind, part, time, text, file_id, label, *_ = row
-        return cls(id, previous_id, scope, kind, part, time, text, file_id, label, share)
+        id, scope, kind, part, time, text, file_id, label, by, at, *_ = row
+        return cls(id, previous_id, scope, kind, part, time, text, file_id, label, by, at, share)
 
     @property
     def speaker(self) -> str:
         """Who said it, or which file and heading it is from."""
-        return _LABELS[self.kind].format(self.label) if self.label else _LABELS[self.kind]
+        if self.label:
+            return _LABELS[self.kind].format(self.label)
+        return f"{_LABELS[self.kind][:-2]} ({self.caveat}): " if self.caveat else _LABELS[self.kind]
+
+    @property
+    def caveat(self) -> str:
+        if self.outdated_at is not None:
+            return f"outdated since {day(self.outdated_at)}" if self.outdated_at else "outdated"
+        return self.gone and f"no longer in the repository: {self.gone}"
 
 
 @dataclass
@@ -145,8 +157,8 @@ def merge(pieces: Sequence[Piece], projects: Mapping[int, str]) -> list[Entry]:
 
 
 def _joins(one: Piece, other: Piece) -> bool:
-    """An entry has one date and one project."""
-    return one.scope == other.scope and day(one.time) == day(other.time)
+    """An entry has one date and one project, and is history or is not."""
+    return (one.scope, one.outdated_at) == (other.scope, other.outdated_at) and day(one.time) == day(other.time)
 
 
 def _header(time: int, address: str, project: str) -> str:

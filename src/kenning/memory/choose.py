@@ -60,7 +60,12 @@ def distinct(pieces: Sequence[Piece]) -> list[Piece]:
         return list(pieces)
     best: dict[bytes, Piece] = {}
     for piece in sorted(
-        pieces, key=lambda piece: (piece.kind == Kind.MEMORY, piece.kind != Kind.ASSISTANT, piece.time)
+        pieces,
+        key=lambda piece: (
+            piece.kind == Kind.MEMORY and not piece.replaced_by,
+            piece.kind != Kind.ASSISTANT,
+            piece.time,
+        ),
     ):
         best[wording[piece.id]] = piece
     sources = [piece for piece in best.values() if piece.kind in (Kind.USER, Kind.MEMORY) and piece.text]

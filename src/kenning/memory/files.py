@@ -1,6 +1,5 @@
 """Storing files in the tree. A memory is one of them."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,17 +9,15 @@ from kenning.documents import formats, outline, worker
 from kenning.documents.outline import Section
 from kenning.documents.records import Document
 from kenning.errors import AlreadyExists, Conflict, Invalid, TooLarge
-from kenning.memory import addresses, places, projects
+from kenning.memory import addresses, places
 from kenning.memory.addresses import SCHEME
-from kenning.memory.projects import Place
 from kenning.memory.sessions import MAX_TEXT
 from kenning.records import Kind, now
-from kenning.store.schema import files, originals, passages, vectors
+from kenning.store.schema import evidence, files, originals, passages, vectors, versions
 from kenning.store.space import Record, Rows
 from kenning.text.redact import redact
 from kenning.text.split import split
 
-MAX_MEMORY = 10_000
 HEADING_MARK = " › "
 _SUMMARY = 200
 Outcome = Literal["created", "updated", "unchanged"]
@@ -46,6 +43,12 @@ class Content:
     source: tuple[str, bytes] | None = None
     """Where it was added from, and the digest of its bytes there."""
     time: int | None = None
+    change: tuple[str, int | None] | None = None
+    """For a memory: the action to record, and the commit that took it. By default a changed text is the user's edit."""
+
+    @property
+    def when(self) -> int:
+        return now() if self.time is None else self.time
 
     @classmethod
     def of(cls, path: str, text: str, time: int | None = None) -> "Content":
@@ -76,20 +79,6 @@ def from_bytes(path: str, data: bytes, time: int | None = None) -> Content:
     if places.kind(path) == Kind.MEMORY:
         return Content.of(path, document.text, time)
     return Content.of_document(path, document, time=time)
-
-
-def remember(rows: Rows, text: str, place: Place, general: bool) -> Record:
-    """Keep a statement in a project, or as a personal preference. Saying it again keeps it once."""
-    if len(text) > MAX_MEMORY:
-        raise TooLarge(f"A memory may hold {MAX_MEMORY:,} characters; this one has {len(text):,}.")
-    if not (text := redact(text).strip()):
-        raise Invalid("There is nothing to remember: the text is empty.")
-    folder = "~/memories/preferences" if general else f"~/peers/{projects.ensure(rows, place).peer}/memories/notes"
-    title = "-".join(re.findall(r"[^\W_]+", text.casefold()))[:32].rstrip("-") or "note"
-    path = f"{folder}/{title}-{rows.space.identify(' '.join(text.split())).hex()[:8]}.md"
-    drop(rows, path=path)  # Said again, it is the newest word on its subject.
-    put(rows, [Content.of(path, text)])
-    return rows.all(files, path=path)[0]
 
 
 def make_directory(rows: Rows, path: str, description: str = "", origin: str | None = None) -> None:
@@ -144,12 +133,28 @@ def put(rows: Rows, contents: Sequence[Content]) -> dict[str, Outcome]:
     for holder, group in groupby(contents, lambda one: places.holder(rows, one.path)):
         some = {one.path: one for one in group}
         outcomes |= dict.fromkeys(some, "created")
-        for row in holder.all(files, "id path is_dir scope text", path=list(some)):
+        for row in holder.all(files, "id path is_dir scope text updated_at", path=list(some)):
             outcomes[row.path] = _replace(holder, row, some.pop(row.path))
         new = [(one, _row(one, scopes[addresses.parent(path)])) for path, one in some.items()]
         ids = holder.add_all(files, [row for _, row in new])
         _fill(holder, [(id, row["scope"], one) for id, (one, row) in zip(ids, new, strict=True)])
+        for id, (one, _) in zip(ids, new, strict=True):
+            if one.change:
+                record(holder, id, one.text, one.when, *one.change)
     return outcomes
+
+
+def record(rows: Rows, file_id: int, text: str, time: int, action: str, commit_id: int | None) -> int:
+    """Add to a memory's versions."""
+    made = {"action": action, "commit_id": commit_id, "undone": False, "time": time, "created_at": now()}
+    return rows.add(versions, file_id=file_id, text=text, **made)
+
+
+def record_first(rows: Rows, file: Record) -> None:
+    """Most memories that the user writes never change, so their first version is recorded only when one does."""
+    if not rows.first(versions, "id", file_id=file.id):
+        id = record(rows, file.id, file.text, file.updated_at, "add", None)
+        rows.update(versions, {"created_at": file.updated_at}, id=id)
 
 
 def drop(rows: Rows, **filters: Any) -> list[Record]:
@@ -157,6 +162,8 @@ def drop(rows: Rows, **filters: Any) -> list[Record]:
     found = rows.all(files, "id is_dir", **filters)
     ids = [row.id for row in found]
     _empty(rows, ids)
+    rows.delete(evidence, file_id=ids)
+    rows.delete(versions, file_id=ids)
     rows.delete(files, id=ids)
     return found
 
@@ -168,6 +175,7 @@ def drop_tree(rows: Rows, path: str) -> list[Record]:
 
 def drop_passages(rows: Rows, ids: list[int]) -> None:
     rows.delete(vectors, passage_id=ids)
+    rows.delete(evidence, passage_id=ids)
     rows.delete(passages, id=ids)
     rows.changed.update(ids)
 
@@ -203,14 +211,14 @@ def _require_text(rows: Rows, stored: list[Record]) -> None:
 
 def _row(content: Content, scope: int) -> dict[str, Any]:
     place = {"path": content.path, "parent": addresses.parent(content.path), "is_dir": False, "scope": scope}
-    fresh = {"standing": places.is_standing(content.path), "tags": [], "created_at": content.time or now()}
+    fresh = {"standing": places.is_standing(content.path), "tags": [], "created_at": content.when}
     return place | fresh | {"origin": None, "digest": None} | _changing(content)
 
 
 def _changing(content: Content) -> dict[str, Any]:
     return {
         "size": len(content.text.encode() if content.original is None else content.original),
-        "updated_at": content.time or now(),
+        "updated_at": content.when,
         "summary": content.summary,
         "text": content.text,
         **_source(content),
@@ -224,12 +232,20 @@ def _source(content: Content) -> dict[str, Any]:
 def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
     if row.is_dir:
         raise Invalid(f"{SCHEME}{row.path} is a directory.")
-    if row.text == content.text and content.original is None and not rows.count(originals, file_id=row.id):
+    if (
+        row.text == content.text
+        and not (content.original or content.change)
+        and not rows.count(originals, file_id=row.id)
+    ):
         if content.source:
             rows.update(files, _source(content), id=row.id)
         return "unchanged"
     old = {id: (label, text) for id, label, text in rows.all(passages, "id label text", file_id=row.id)}
     known = {old[one.passage_id]: one for one in rows.all(vectors, "passage_id embedder_id data", passage_id=list(old))}
+    outdated = rows.first(passages, "replaced_by outdated_at", file_id=row.id, replaced_by__gt=0)
+    if places.kind(row.path) == Kind.MEMORY:
+        record_first(rows, row)
+        record(rows, row.id, content.text, content.when, *content.change or ("edit", None))
     _empty(rows, [row.id])
     rows.update(files, _changing(content), id=row.id)
     # A passage that reads as before keeps its vector.
@@ -237,6 +253,8 @@ def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
         (id, known.get((piece["label"], piece["text"]))) for id, piece in _fill(rows, [(row.id, row.scope, content)])
     ]
     rows.put(vectors, [one._asdict() | {"passage_id": id} for id, one in kept if one])
+    if outdated:
+        rows.update(passages, outdated._asdict(), file_id=row.id)
     return "updated"
 
 
@@ -252,7 +270,7 @@ def _fill(rows: Rows, stored: list[tuple[int, int, Content]]) -> Iterable[tuple[
     for id, scope, content in stored:
         kind = places.kind(content.path)
         title = "" if kind == Kind.MEMORY else redact(places.title(content.path))
-        each = {"file_id": id, "scope": scope, "kind": kind, "time": content.time or now()}
+        each = {"file_id": id, "scope": scope, "kind": kind, "time": content.when}
         for heading, run in groupby(content.sections, lambda section: section.heading):
             label = f"{title}{HEADING_MARK}{heading}" if title and heading else title or None
             pieces += [each | {"part": part, "label": label, "text": one.text} for part, one in enumerate(run)]

@@ -104,7 +104,10 @@ def _find(order: Order) -> registry.Found:
 
 
 def _read(job: Job, order: Order, sources: list[Source]) -> dict[str, _Host]:
-    reading, hosts = Reading(job.memory, (order.filters,), dry_run=order.dry_run), defaultdict[str, _Host](_Host)
+    reading, hosts = (
+        Reading(job.memory, (order.filters,), dry_run=order.dry_run, importing=True),
+        defaultdict[str, _Host](_Host),
+    )
     # The oldest go first, so that a message stays with the session that said it, not with a fork.
     unread = sorted(reading.unread(sources), key=lambda source: source.modified)
     for source in sources:

@@ -75,6 +75,8 @@ def store(rows: Rows, prepared: Prepared) -> int:
         project = projects.ensure(rows, prepared.place)
         session = sessions.ensure(rows, conversation.name, conversation.parent)
         added = sessions.add(rows, session, [(project.id, message) for message in conversation.messages])
+        if conversation.model:
+            rows.update(schema.sessions, {"model": conversation.model[:500]}, id=session.id)
     _retract(rows, conversation.retracted)
     if conversation.title and not tombstones.has_title(rows, conversation.name):
         rows.update(schema.sessions, {"title": conversation.title}, name=conversation.name)

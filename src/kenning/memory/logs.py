@@ -88,10 +88,11 @@ class Reading:
         quiet: tuple[silences.Span, ...] = (),
         folder: Folder | None = None,
         dry_run: bool = False,
+        importing: bool = False,
     ) -> None:
         self._memory, self._filters, self._quiet, self._folder = memory, filters, quiet, folder
         self._counted: set[int] | None = set() if dry_run else None
-        self._locator = Locator()
+        self._locator, self._importing = Locator(), importing
 
     def unread(self, sources: list[Source]) -> list[Source]:
         """Those that may hold something new."""
@@ -155,7 +156,7 @@ class Reading:
 
             secrets = memory.capture.secrets.of(conversation.name)
             pace = partial(memory.indexer.priority.yielding, every=5)
-            return intake.prepare(rows, _dated(conversation), *where, secrets, objection, pace)
+            return intake.prepare(rows, _dated(conversation, self._importing), *where, secrets, objection, pace)
 
     def _names(self, rows: Rows, wanted: str | None, project: Project) -> bool:
         if wanted and Path(wanted).is_absolute():
@@ -181,11 +182,11 @@ def _mark(rows: Rows, source: bytes, sieve: str, stamp: str, cursor: str) -> Non
     rows.put(bookmarks, [{"source": source, "sieve": sieve, "stamp": stamp, "cursor": cursor}])
 
 
-def _dated(conversation: Conversation) -> Conversation:
+def _dated(conversation: Conversation, imported: bool) -> Conversation:
     """A message with no time takes that of the one before it, which keeps its place; or else it is undated."""
     time = next((message.time for message in conversation.messages if message.time), UNDATED)
     dated = []
     for message in conversation.messages:
         time = message.time or time
-        dated.append(message if message.time else replace(message, time=time))
+        dated.append(replace(message, time=time, imported=imported))
     return replace(conversation, messages=dated)

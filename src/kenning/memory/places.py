@@ -27,7 +27,7 @@ _WRITABLE = re.compile(
     r"(?:resources|agent/skills|~/memories|~/resources|~/skills)/.+"
     r"|~/peers/([\w.@-]+)(?:/(?:memories|resources)(?:/.+)?)?"
 )
-_STANDING = re.compile(r"~/(?:peers/[^/]+/)?memories/(?:profile\.md|(?:preferences|notes)/.+)")
+_STANDING = re.compile(r"~/(?:peers/[^/]+/)?memories/(?:profile\.md|(?:preferences|notes|decisions)/.+)")
 _AREA = re.compile(r"(?:~/(?:peers/[^/]+/)?|agent/)?(memories|resources|skills)(?:/|$)")
 _KINDS = {"memories": Kind.MEMORY, "resources": Kind.DOCUMENT, "skills": Kind.SKILL}
 

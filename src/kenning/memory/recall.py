@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from kenning.errors import Invalid
-from kenning.memory import block, choose, projects
+from kenning.memory import block, choose, projects, staleness, timeline
 from kenning.memory.block import Entry, Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
@@ -39,6 +39,8 @@ class Narrowing:
     kinds: Sequence[int] | None = None
     since: int | None = None
     until: int | None = None
+    however_late: Sequence[int] = ()
+    """Sources that `until` does not apply to."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Ask:
     previous: str = ""
     """The user's prompt before this one, which a short follow-up leans on."""
     narrowing: Narrowing = field(default_factory=Narrowing)
+    as_of: int | None = None
+    """Answer with what was known, and was true, until then."""
+    top: str = ""
+    """The top of the caller's worktree, if it is on this disk."""
     admit: Callable[[list[Piece]], list[Piece]] = list
     """Given the candidates in order, returns those that may be packed. It may shorten or lengthen them."""
 
@@ -86,11 +92,17 @@ def recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
 
 
 def _recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
+    if ask.as_of is not None:
+        changed = timeline.changed_since(rows, ask.as_of)
+        ask = replace(ask, narrowing=replace(ask.narrowing, until=ask.as_of, however_late=changed))
     rankings, gate = _rank(memory, rows, ask, 0), choose.SEARCH_GATE if ask.searching else choose.GATE
     if not (passing := [one for one in rankings if one.need >= gate]):
         return Recalled([], rankings, gate)
     listed = [piece for one in passing for piece in pieces(rows, one, choose.shortlist(one, budget))]
     considered = choose.distinct(choose.by_value(listed) if passing[1:] else listed)
+    considered = staleness.marked(
+        rows, timeline.current_first(rows, considered, ask.as_of, _scopes(rows, ask)), ask.top, ask.project.id
+    )
     names = other_projects(rows, ask.project) if any(p.scope not in ask.project.scopes for p in considered) else {}
     fitted = block.pack(ask.admit(considered), budget, names)
     new = [piece for piece in fitted if piece.id not in ask.given]
@@ -122,7 +134,8 @@ def find(memory: Memory, rows: Rows, ask: Ask, limit: int) -> tuple[list[Piece],
     found: dict[int, Piece] = {}
     # Two files that say the same are both worth listing.
     told, filed = [p for p in best if p.kind < Kind.DOCUMENT], [p for p in best if p.kind >= Kind.DOCUMENT]
-    for piece in sorted(choose.distinct(told) + filed, key=lambda piece: -piece.share):
+    told = timeline.current_first(rows, choose.distinct(told), None, _scopes(rows, ask))
+    for piece in sorted(told + filed, key=lambda piece: -piece.share):
         found.setdefault(-piece.file_id if piece.file_id else piece.id, piece)
     return ask.admit(list(found.values()))[:limit], _need(rankings)
 
@@ -162,7 +175,7 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
     prepared, embedder_id = _prepare(memory, ask.text)
     if ask.previous and query.leans(ask.text) and not is_small_talk(prepared):
         prepared, embedder_id = _prepare(memory, f"{query.shorten(ask.previous, _PREVIOUS_ENDS)}\n{ask.text}")
-    scopes = projects.all_scopes(rows) if ask.everywhere else ask.project.scopes
+    scopes = _scopes(rows, ask)
     rankings = []
     for indexer, part in memory.indexers(rows):
         with indexer.current(part) as index:
@@ -173,6 +186,10 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
                 if view.count and (ranking := rank(index, view, asked, index.rows(ask.in_conversation), wanted)):
                     rankings.append(_for_ask(replace(ranking, library=library, shared=part is not rows), ask))
     return apportion(rankings)
+
+
+def _scopes(rows: Rows, ask: Ask) -> list[int]:
+    return projects.all_scopes(rows) if ask.everywhere else ask.project.scopes
 
 
 def _for_ask(ranking: Ranking, ask: Ask) -> Ranking:
@@ -208,5 +225,5 @@ def _narrowed(index: Index, view: View, narrowing: Narrowing) -> View:
     if narrowing.since is not None:
         visible &= index["time"] >= narrowing.since
     if narrowing.until is not None:
-        visible &= index["time"] <= narrowing.until
+        visible &= (index["time"] <= narrowing.until) | np.isin(index["source"], narrowing.however_late)
     return index.view_of(visible, view.library)

@@ -9,7 +9,7 @@ from typing import Any
 
 from kenning.errors import AlreadyExists, Invalid, NotFound, TooLarge
 from kenning.memory import projects
-from kenning.records import UNASSIGNED, Kind, Message, ToolCall, now
+from kenning.records import UNASSIGNED, Distillation, Kind, Message, ToolCall, now
 from kenning.store.schema import commits, messages, passages, sessions, tombstones
 from kenning.store.space import Record, Rows
 from kenning.text.redact import redact, redact_value
@@ -63,7 +63,15 @@ def create(rows: Rows, name: str, parent: str | None = None) -> Record:
         raise AlreadyExists(f"The session {name} already exists.")
     counts = dict.fromkeys(("total_count", "live_count", "live_tokens", "keep_recent", "said_at"), 0)
     rows.add(
-        sessions, name=name, parent=parent, title="", scope=UNASSIGNED, created_at=now(), updated_at=now(), **counts
+        sessions,
+        name=name,
+        parent=parent,
+        title="",
+        model="",
+        scope=UNASSIGNED,
+        created_at=now(),
+        updated_at=now(),
+        **counts,
     )
     return get(rows, name)
 
@@ -133,6 +141,7 @@ def _calls(message: Message) -> list[dict[str, Any]]:
 def _row(message: Message) -> dict[str, Any]:
     return {
         "role": message.role,
+        "imported": message.imported,
         "time": now() if message.time is None else message.time,
         "tokens": count_tokens(message.text) + sum(count_tokens(call.output) for call in message.tools),
         "text": message.text,
@@ -165,15 +174,24 @@ def pending_tokens(rows: Rows, session: Record) -> int:
     return int(session.live_tokens - sum(kept))
 
 
-def commit(rows: Rows, session: Record, keep_recent: int) -> Record | None:
-    """Archive all but the newest live messages. None if that leaves nothing to archive."""
-    live = rows.column(messages, "id", "id", session_id=session.id, commit_id=None)
-    rows.update(sessions, {"keep_recent": keep_recent}, id=session.id)
-    if len(live) <= keep_recent:
+def commit(rows: Rows, session: Record, keep_recent: int, requested: bool = True) -> Record | None:
+    """Archive all but the newest live messages, and queue their distillation. None if that leaves nothing.
+
+    Imported ones get a commit of their own, which is held.
+    """
+    live = rows.all(messages, "id imported", "id", session_id=session.id, commit_id=None)
+    if requested:
+        rows.update(sessions, {"keep_recent": keep_recent}, id=session.id)
+    taken, id = live[: max(len(live) - keep_recent, 0)], None
+    for imported, state in ((True, Distillation.HELD), (False, Distillation.WAITING)):
+        if ids := [row.id for row in taken if row.imported == imported]:
+            place = {"session_id": session.id, "number": rows.count(commits, session_id=session.id) + 1}
+            fresh = {"reached": 0, "attempts": 0, "lease": {}, "error": "", "refused": {}, "tokens": 0}
+            times = {"due_at": now(), "created_at": now(), "updated_at": now()}
+            id = rows.add(commits, requested=requested, state=state.value, **place, **fresh, **times)
+            rows.update(messages, {"commit_id": id}, id=ids)
+    if id is None:
         return None
-    number = rows.count(commits, session_id=session.id) + 1
-    id = rows.add(commits, session_id=session.id, number=number, created_at=now())
-    rows.update(messages, {"commit_id": id}, id=live[: len(live) - keep_recent])
     recount(rows, session.id)
     return rows.first(commits, id=id)
 

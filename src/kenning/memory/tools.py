@@ -13,9 +13,9 @@ from kenning.memory import (
     addresses,
     block,
     earlier,
-    files,
     forget,
     jobs,
+    memories,
     passages,
     places,
     projects,
@@ -77,7 +77,14 @@ class Search(Tool):
     def run(self, caller: Caller) -> str:
         with caller.memory.space.read() as rows:
             own = turns.own_passages(rows, caller.context)
-            ask = recall.Ask(self.query, caller.project, self.all_projects, searching=True, in_conversation=own)
+            ask = recall.Ask(
+                self.query,
+                caller.project,
+                self.all_projects,
+                searching=True,
+                in_conversation=own,
+                top=getattr(caller.place, "top", ""),
+            )
             found = recall.recall(caller.memory, rows, ask, caller.memory.settings().recall_tokens)
         return found.rendered or "The search ran, and nothing stored matches."
 
@@ -139,11 +146,13 @@ class Remember(Tool):
     name = "memory_remember"
     text: str
     general: bool = Field(False, description="A personal preference, for every project")
+    replaces: str = Field("", description="The address of an entry that this makes outdated")
 
     def run(self, caller: Caller) -> str:
         caller.project.require(Mode.ON)
+        replaced = [caller.path(self.replaces)] if self.replaces else []
         with caller.memory.space.write() as rows:
-            file = files.remember(rows, self.text, caller.place, self.general)
+            file = memories.remember(rows, self.text, caller.place, self.general, replaced, caller.project.scopes)
             stored = rows.all(schema.passages, passages.COLUMNS, order="id", file_id=file.id)
         entry = Entry([Piece.of(row) for row in stored])
         return f"Saved for {'every project' if self.general else 'this project'}.\n{entry.header}\n{entry.body}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kenning.errors import KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import addresses, block, choose, passages, projects, recall, skills, touches
+from kenning.memory import addresses, block, choose, passages, projects, recall, skills, staleness, touches
 from kenning.memory.block import Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
@@ -100,21 +100,22 @@ def before_step(
         return added
     own, given = own_passages(rows, context, manner.stand_ins), given_passages(rows, context)
 
+    top = folder.top if folder else ""
+
     def room() -> int:
         return manner.room - sum(count_tokens(text) + 1 for text in vars(added).values())
 
     if not context.has_policy:
         # A third each for the profile and the skills leaves some for a recall, and the policy comes out of that.
         share = manner.room // (3 if prompt or paths else 2)
-        standing, left_out = _profile(rows, project, min(settings.profile_tokens, share), given)
+        standing, left_out = _profile(rows, project, min(settings.profile_tokens, share), given, top)
         added.policy = manner.policy.format(mode=_READ_ONLY * (project.mode == Mode.READ_ONLY), more=_MORE * left_out)
         added.profile = _give(standing, given)
         if not context.lists_skills:
             added.skills = skills.catalogue(skills.usable(rows), min(skills.CATALOGUE_TOKENS, share, room()))
     if prompt.strip():
-        ask = recall.Ask(
-            prompt, project, in_conversation=own, given=given, previous=_previous_prompt(rows, own, prompt)
-        )
+        previous = _previous_prompt(rows, own, prompt)
+        ask = recall.Ask(prompt, project, in_conversation=own, given=given, previous=previous, top=top)
         found = recall.recall(memory, rows, ask, max(min(settings.recall_tokens, room()), 0))
         added.recall = found.rendered
         given.update(piece.id for piece in found.fitted)
@@ -162,7 +163,7 @@ def given_passages(rows: Rows, context: Context) -> set[int]:
     return ends | {row.id for span in runs for row in passages.named(rows, span, None)}
 
 
-def _profile(rows: Rows, project: Project, budget: int, given: set[int]) -> tuple[list[Piece], bool]:
+def _profile(rows: Rows, project: Project, budget: int, given: set[int], top: str) -> tuple[list[Piece], bool]:
     """Personal preferences and the project's notes take turns, newest first, so neither crowds the other out."""
     turns: list[tuple[int, int]] = []
     for scope in project.scopes:
@@ -172,6 +173,6 @@ def _profile(rows: Rows, project: Project, budget: int, given: set[int]) -> tupl
     order = {file_id: turn for turn, file_id in turns}
     found = rows.all(schema.passages, block.COLUMNS, "id", file_id=list(order))
     wanted = [Piece.of(row) for row in sorted(found, key=lambda row: order[row.file_id]) if row.id not in given]
-    wanted = choose.distinct(wanted)
+    wanted = staleness.marked(rows, choose.distinct(wanted), top, project.id)
     chosen = block.pack(wanted, budget, {})
     return chosen, len(chosen) < len(wanted)

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.schema import SchemaItem
 
@@ -95,6 +96,7 @@ sessions = _table(
     _column("name", Text),
     Column("parent", Text),
     _column("title", Text),  # The host's. Empty if it gave none.
+    _column("model", Text),  # The host's name for the one that last answered in it. Empty if that is unknown.
     _column("scope", _ID),
     _column("said_at", BigInteger),  # The time of its latest message.
     _column("created_at", BigInteger),
@@ -104,14 +106,26 @@ sessions = _table(
     _column("live_tokens", BigInteger),
     _column("keep_recent", Integer),
     UniqueConstraint("space_id", "name"),
+    Index("sessions_live", "space_id", "live_count"),
 )
 
 commits = _table(
     "commits",
     _link("session_id", "sessions"),
     _column("number", Integer),
+    _column("requested", Boolean),  # False if the server made it of its own accord.
+    _column("state", Text),  # Of its distillation: see `memory/distil/queue.py`.
+    _column("reached", _ID),  # The last message that was distilled.
+    _column("attempts", Integer),
+    Column("due_at", BigInteger),  # When it is next tried. For one that is running, when its lease ends.
+    _column("lease", JSON),
+    _column("error", Text),
+    _column("refused", JSON),  # How many of the model's items were refused, by reason.
+    _column("tokens", BigInteger),
     _column("created_at", BigInteger),
+    _column("updated_at", BigInteger),
     UniqueConstraint("session_id", "number"),
+    Index("commits_by_state", "space_id", "state", "due_at"),
 )
 
 messages = _table(
@@ -121,6 +135,7 @@ messages = _table(
     _column("scope", _ID),
     Column("identity", LargeBinary),
     _column("role", Text),
+    _column("imported", Boolean),  # History from before Kenning, which is distilled only on request.
     _column("time", BigInteger),
     _column("tokens", Integer),
     _column("text", Text),
@@ -146,6 +161,8 @@ files = _table(
     _column("updated_at", BigInteger),
     Column("origin", Text),  # The path or URL that it was added from.
     Column("digest", LargeBinary),  # Of the bytes that were last seen there.
+    Column("replaced_by", _ID),  # The memory that took its place, which may since have been forgotten.
+    Column("named", JSON(none_as_null=True)),  # The repository's files that it named when it was written.
     _column("summary", Text),  # A file's opening, or what a directory was described as.
     _column("text", Text),
     UniqueConstraint("space_id", "path"),
@@ -170,12 +187,50 @@ passages = _table(
     _link("file_id", "files", nullable=True),
     _column("part", Integer),
     _column("time", BigInteger),
+    Column("replaced_by", _ID),  # The memory that made it history,
+    Column("outdated_at", BigInteger),  # and since when that has been true.
     Column("label", Text),  # A document's name, and the heading or page.
     _column("text", Text),
     Index("passages_in_order", "session_id", "time", "id"),
     Index("passages_by_message", "message_id"),
     Index("passages_by_file", "file_id"),
+    Index("passages_replaced", "replaced_by", sqlite_where=text("replaced_by IS NOT NULL")),
 )
+
+versions = _table(
+    "versions",
+    _link("file_id", "files"),
+    Column("commit_id", _ID),  # Null for a change that the user or a tool made.
+    _column("action", Text),  # add, merge, edit, replaced or undo.
+    _column("undone", Boolean),
+    _column("time", BigInteger),  # When it became true,
+    _column("created_at", BigInteger),  # and when it was written.
+    _column("text", Text),
+    Index("versions_by_file", "file_id"),
+    Index("versions_by_commit", "commit_id"),
+)
+
+evidence = _table(
+    "evidence",
+    _link("file_id", "files"),
+    _link("version_id", "versions"),
+    _link("passage_id", "passages"),
+    _column("quote", Text),
+    Index("evidence_by_file", "file_id"),
+    Index("evidence_by_version", "version_id"),
+    Index("evidence_by_passage", "passage_id"),
+)
+
+spending = _keyed(
+    "spending",
+    ("day",),
+    _column("day", Text),  # On the server's clock.
+    _column("calls", Integer),
+    _column("tokens", BigInteger),
+    _column("paused_until", BigInteger),  # The model's provider asked for a wait, or is down.
+)
+
+notices = _keyed("notices", ("name",), _column("name", Text))  # What the user has been told once.
 
 embedders = Table(
     "embedders",
@@ -232,5 +287,7 @@ followed = _keyed(
 )
 
 silences = _table("silences", _column("since", BigInteger), Column("until", BigInteger))
+
+pins = _keyed("pins", ("path", "scope"), _column("path", Text), _column("scope", _ID))  # The user's own Markdown.
 
 gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))

@@ -7,12 +7,13 @@ from pydantic import Field
 from kenning import __version__
 from kenning.errors import Invalid
 from kenning.folders import Folder
-from kenning.memory import explain, files, forget, jobs, projects, recall, tools, tree, turns
+from kenning.memory import explain, forget, jobs, memories, projects, recall, tools, tree, turns
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
 from kenning.memory.user import Memory
+from kenning.records import LAST_TIME
 from kenning.server.call import Call
-from kenning.server.routing import Input, Routes
+from kenning.server.routing import Input, Routes, Strings
 
 routes = Routes("/api/v1/kenning")
 
@@ -29,6 +30,7 @@ class Status(InFolder):
 class Remember(InFolder):
     text: str
     general: bool = False
+    replaces: Strings = []
 
 
 class Recall(InFolder):
@@ -36,6 +38,7 @@ class Recall(InFolder):
     all_projects: bool = False
     max_tokens: int | None = Field(None, ge=64, le=32000)
     explain: bool = False
+    as_of: int | None = Field(None, ge=0, le=LAST_TIME)
 
 
 class Forget(Input):
@@ -81,7 +84,7 @@ def status(call: Call, given: Status) -> dict[str, Any]:
 @routes.on("POST", "/remember")
 def remember(call: Call, given: Remember) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        file = files.remember(rows, given.text, given.folder, given.general)
+        file = memories.remember(rows, given.text, given.folder, given.general, list(map(call.path, given.replaces)))
         project = None if given.general else projects.find(rows, given.folder).name
     return {"uri": SCHEME + file.path, "text": file.text, "project": project}
 
@@ -92,7 +95,8 @@ def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         project = projects.find(rows, given.folder)
         project.require(Mode.ON, Mode.READ_ONLY)
-        ask = recall.Ask(given.query, project, given.all_projects, searching=True)
+        top = given.folder.top if given.folder else ""
+        ask = recall.Ask(given.query, project, given.all_projects, searching=True, as_of=given.as_of, top=top)
         found = recall.recall(call.memory, rows, ask, given.max_tokens or call.memory.settings().recall_tokens)
         explanation = {"explanation": explain.explain(rows, found)} if given.explain else {}
     entries = [

@@ -138,7 +138,7 @@ def _messages(entry: Entry, report: Report, secrets: set[str]) -> Iterator[tuple
         try:
             if line.removeprefix(b"\xef\xbb\xbf").strip():
                 given = WireMessage.model_validate(parse_json(line))
-                yield given.peer_id, sessions.clean(given.parsed(), secrets)
+                yield given.peer_id, replace(sessions.clean(given.parsed(), secrets), imported=True)
         except (KenningError, ValidationError):
             report.left.append((f"{entry.path}, line {number}", "it is not a message"))
 

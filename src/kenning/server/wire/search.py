@@ -116,7 +116,7 @@ def _hit(call: Call, shaping: Shaping, piece: Piece, with_content: bool) -> dict
         "context_type": CONTEXT_TYPES[piece.kind],
         "uri": _uri(call, shaping, piece, addresses.short(piece.id)),
         "level": 2,
-        "abstract": piece.text,
+        "abstract": f"({piece.caveat}) {piece.text}" if piece.caveat else piece.text,
         "tags": file.tags if file else [],
         **({"section": piece.label} if piece.label else {}),
     }
@@ -202,7 +202,11 @@ def _entry(call: Call, shaping: Shaping, ask: Ask, found: recall.Recalled, entry
         "category": shaping.category(first),
         "score": found.score(entry.share) * shaping.fading(first),
         "detail": tier if tier != "auto" else "overview" if first.label else "full",
-        "text": "" if tier == "uri" else "".join(p.text for p in entry.pieces) if first.file_id else entry.body,
+        "text": ""
+        if tier == "uri"
+        else "".join(p.text for p in entry.pieces)
+        if first.file_id and not first.caveat
+        else entry.body,
         "origin": "self" if first.scope in (GENERAL, UNASSIGNED) else "actor_peer" if own else "other_peer",
         **({"section": first.label} if first.label else {}),
     }

@@ -22,7 +22,7 @@ _KINDS: dict[str, list[Kind]] = {
     "resources": [Kind.DOCUMENT],
     "skills": [Kind.SKILL],
 }
-_MEMORY = re.compile(r"/memories/(events|preferences|experiences)/")
+_MEMORY = re.compile(r"/memories/(events|preferences|experiences|lessons)/")
 _ABSTRACT_TOKENS = 60
 
 
@@ -52,7 +52,7 @@ class Shaping:
         if piece.kind != Kind.MEMORY:
             return "resources" if piece.kind == Kind.DOCUMENT else "skills" if piece.kind == Kind.SKILL else "events"
         named = _MEMORY.search(self.files[piece.file_id].path) if piece.file_id in self.files else None
-        return named[1] if named else "entities"
+        return named[1].replace("lessons", "experiences") if named else "entities"
 
     def fading(self, piece: Piece) -> float:
         if not self.protection or self.category(piece) != "events":
