@@ -87,13 +87,13 @@ def run_import():
     return json.loads(done.stdout)["hosts"][0]["new"]
 
 
-def watched_import(server, probe):
+def watched_import(server, probe, every):
     """Seconds, seconds of the server's CPU, and what `probe` gave meanwhile."""
     samples, began, spent = [], time.perf_counter(), cpu(server)
     (importing := threading.Thread(target=run_import)).start()
     while importing.is_alive():
         samples.append(probe())
-        importing.join(0.1)
+        importing.join(every)
     return time.perf_counter() - began, cpu(server) - spent, samples
 
 
@@ -118,7 +118,7 @@ def many(count, vectors):
         def recall():
             return harness.timed(lambda: api.call("recall", query=chance.choice(SPEECH)[:200], all_projects=True))
 
-        seconds, spent, recalls = watched_import(server, recall)
+        seconds, spent, recalls = watched_import(server, recall, 0.5)
         seconds += until_recalled(api, "ticket77")
         rows = [
             (f"{count:,} messages ({size:.0f} MB) findable by keyword, s", seconds),
@@ -160,7 +160,7 @@ def large():
         with fresh() as (home, server):
             write(home, "big", content())
             before = server.megabytes()
-            seconds, _, sizes = watched_import(server, server.megabytes)
+            seconds, _, sizes = watched_import(server, server.megabytes, 0.02)
             rows.append((name, seconds, before, max(*sizes, server.megabytes())))
     harness.table("One large log", ("Log", "Seconds", "Server before, MB", "Highest sample, MB"), rows)
 

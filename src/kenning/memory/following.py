@@ -13,9 +13,10 @@ from kenning.hosts.reading.places import surroundings
 from kenning.hosts.reading.reader import Source
 from kenning.memory import silences
 from kenning.memory.jobs import Interrupted
-from kenning.memory.logs import Filters, Reading, Tally, Unreadable
+from kenning.memory.logs import Filters, Reading, Unreadable
 from kenning.memory.user import Memory
 from kenning.memory.watching import Watcher
+from kenning.memory.writer import Tally
 from kenning.records import now
 from kenning.store.schema import followed
 from kenning.store.space import Record
@@ -194,7 +195,7 @@ class Follower:
 
         for source in sorted(reading.unread(sources), key=lambda source: source.modified):
             if not (self._memory.settings().capture and any(row.host == host for row in self._followed())):
-                return
+                break
             if source in self._unreadable and not self._unreadable[source].may_pass:
                 continue
             self._unreadable = {other: why for other, why in self._unreadable.items() if other.path != source.path}
@@ -202,3 +203,4 @@ class Follower:
                 reading.read(source, Tally(), go_on)
             except Unreadable as error:
                 self._unreadable[source] = error.with_traceback(None)
+        reading.finish()

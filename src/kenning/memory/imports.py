@@ -12,8 +12,9 @@ from kenning.hosts.reading.reader import Source
 from kenning.memory import intake, jobs
 from kenning.memory.following import Follower, begin_following
 from kenning.memory.jobs import Job
-from kenning.memory.logs import Filters, Reading, Tally, Unreadable
+from kenning.memory.logs import Filters, Reading, Unreadable
 from kenning.memory.user import Memory
+from kenning.memory.writer import Tally
 from kenning.store.schema import followed
 
 KIND = "import"
@@ -119,6 +120,7 @@ def _read(job: Job, order: Order, sources: list[Source]) -> dict[str, _Host]:
             reading.read(source, host.tally, progress.advance)
         except Unreadable as error:
             host.unreadable.append(str(error))
+    reading.finish()
     return hosts
 
 

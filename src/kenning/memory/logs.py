@@ -1,17 +1,15 @@
 """Read a host's log from where the last reading stopped. Hooks, imports and following all come through here.
 
 A bookmark says that all before it was dealt with. Once a reading passes over something that another might want, its
-bookmarks hold only for readings with the same filters, and the general one stays where it was.
+bookmarks hold only for readings with the same filters, and the general one stays where it was. Two readings of
+one log need no lock: a message is stored once by its key, and a bookmark that is set back only costs a second look.
 """
 
 import json
-import threading
-from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from weakref import WeakValueDictionary
 
 from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.folders import Folder
@@ -21,6 +19,7 @@ from kenning.memory import intake, projects, silences
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
 from kenning.memory.whereabouts import Locator, Where
+from kenning.memory.writer import Bookmark, DryRun, Tally, Writer
 from kenning.records import UNDATED, Conversation
 from kenning.store import schema
 from kenning.store.schema import bookmarks
@@ -32,8 +31,6 @@ FILTERED, CLOSED, SILENCED = (
     "said while capture was off",
 )
 _GENERAL = ""
-_locks: WeakValueDictionary[bytes, threading.Lock] = WeakValueDictionary()
-_making_lock = threading.Lock()
 
 
 class Unreadable(Invalid):
@@ -57,24 +54,16 @@ class Filters:
         return (self.since is None or self.since <= time) and (self.until is None or time < self.until)
 
 
-@dataclass
-class Tally:
-    read: int = 0
-    new: int = 0
-    rewritten: int = 0
-    """Sources that had to be read again from their start."""
-    left_out: Counter[str] = field(default_factory=Counter)
-    """Messages, by reason."""
-    flaws: Counter[str] = field(default_factory=Counter)
-    """Records that gave no message, by reason."""
-
-
 def keep_log(memory: Memory, host: str, path: Path, folder: Folder | None) -> int:
     """Store what is new in one log, and return how many messages that was. A log that is not there yet has none."""
     quiet, tally = silences.note(memory), Tally()
     source = registry.host(host).source(path.absolute())
     if memory.settings().capture and source.size:
-        Reading(memory, quiet=quiet, folder=folder).read(source, tally)
+        reading = Reading(memory, quiet=quiet, folder=folder)
+        try:
+            reading.read(source, tally)
+        finally:
+            reading.finish()
     return tally.new
 
 
@@ -90,7 +79,7 @@ class Reading:
         dry_run: bool = False,
     ) -> None:
         self._memory, self._filters, self._quiet, self._folder = memory, filters, quiet, folder
-        self._counted: set[int] | None = set() if dry_run else None
+        self._writer = DryRun() if dry_run else Writer(memory.space)
         self._locator = Locator()
 
     def unread(self, sources: list[Source]) -> list[Source]:
@@ -103,33 +92,29 @@ class Reading:
 
     def read(self, source: Source, tally: Tally, advance: Callable[[float], None] = lambda _: None) -> None:
         """`advance` is told the share that is done after each batch. It may raise, which loses nothing."""
-        space, name = self._memory.space, self._name(source)
-        with _making_lock:
-            lock = _locks.setdefault(name, threading.Lock())
-        with lock:
-            with space.read() as rows:
-                own = self._sieve(rows)
-                mark = rows.first(bookmarks, "sieve cursor", "-sieve", source=name, sieve=[_GENERAL, own])
-            sieve, cursor = (mark.sieve, json.loads(mark.cursor)) if mark else (_GENERAL, {})
-            restarted = False
-            for batch in _batches(source, cursor):
-                prepared = self._prepare(batch.conversation) if batch.conversation else None
-                if prepared and any(prepared.left_out[reason] for reason in (FILTERED, CLOSED, SILENCED)):
+        name, restarted = self._name(source), False
+        with self._memory.space.read() as rows:
+            own = self._sieve(rows)
+            mark = rows.first(bookmarks, "sieve cursor", "-sieve", source=name, sieve=[_GENERAL, own])
+        sieve, cursor = (mark.sieve, json.loads(mark.cursor)) if mark else (_GENERAL, {})
+        for batch in _batches(source, cursor):
+            prepared = None
+            if batch.conversation:
+                prepared = self._prepare(batch.conversation)
+                tally.read += len(batch.conversation.messages)
+                tally.left_out += prepared.left_out
+                if any(prepared.left_out[reason] for reason in (FILTERED, CLOSED, SILENCED)):
                     sieve = own
-                if self._counted is not None:
-                    new = self._count(prepared, self._counted) if prepared else 0
-                else:
-                    with space.write() as rows:
-                        new = intake.store(rows, prepared) if prepared else 0
-                        _mark(rows, name, sieve, source.stamp if batch.last else "", json.dumps(batch.cursor))
-                if prepared and batch.conversation:
-                    tally.read, tally.new = tally.read + len(batch.conversation.messages), tally.new + new
-                    tally.left_out += prepared.left_out
-                    tally.left_out += {intake.KNOWN: len(prepared.conversation.messages) - new}
-                tally.flaws += batch.skipped
-                restarted = restarted or batch.restarted
-                advance(batch.progress)
-            tally.rewritten += restarted
+            stamp = source.stamp if batch.last else ""
+            self._writer.add(prepared, Bookmark(name, sieve, stamp, json.dumps(batch.cursor)), tally)
+            tally.flaws += batch.skipped
+            restarted = restarted or batch.restarted
+            advance(batch.progress)
+        tally.rewritten += restarted
+
+    def finish(self) -> None:
+        """Store what is still held. Until then the tallies are short."""
+        self._writer.flush()
 
     def _name(self, source: Source) -> bytes:
         return self._memory.space.identify(f"source {source.host} {str(source.path)!a}")
@@ -162,23 +147,12 @@ class Reading:
             return projects.find(rows, self._locator.at(rows, wanted).place).peer == project.peer
         return not wanted or wanted.casefold() in (project.name.casefold(), project.peer.casefold())
 
-    @staticmethod
-    def _count(prepared: intake.Prepared, counted: set[int]) -> int:
-        before = len(counted)
-        counted.update(hash(message.key) for message in prepared.conversation.messages)
-        return len(counted) - before
-
 
 def _batches(source: Source, cursor: Cursor) -> Iterator[Batch]:
     try:
         yield from registry.read(source, cursor)
     except KenningError as error:
         raise Unreadable(error) from None
-
-
-def _mark(rows: Rows, source: bytes, sieve: str, stamp: str, cursor: str) -> None:
-    rows.delete(bookmarks, source=source, sieve=sieve)
-    rows.put(bookmarks, [{"source": source, "sieve": sieve, "stamp": stamp, "cursor": cursor}])
 
 
 def _dated(conversation: Conversation) -> Conversation:

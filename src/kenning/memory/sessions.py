@@ -22,6 +22,7 @@ MAX_TOOL_TEXT = 20_000
 _SESSIONS_WITH_SECRETS = 200
 _SPEAKERS = {"user": Kind.USER, "assistant": Kind.ASSISTANT}
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "name", "description")
+_WORD = re.compile("[A-Za-z_]{0,12}")  # Most names of tools and arguments. No secret is recognised in so little.
 _NAME = re.compile(r"(?!\.\.?$)[^/\\\x00-\x1f\x7f]{1,255}")
 
 
@@ -38,12 +39,14 @@ def clean(message: Message, secrets: set[str]) -> Message:
         raise TooLarge(f"A message may hold {MAX_TEXT:,} characters; this one has {len(message.text):,}.")
 
     def capped(text: str) -> str:
+        if _WORD.fullmatch(text):
+            return text
         # Redact past the cut, or a secret that spans it would not be recognised.
         safe = redact(text[: 2 * MAX_TOOL_TEXT], secrets)
         return safe if len(text) <= MAX_TOOL_TEXT else f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
 
     tools = [
-        ToolCall(redact(call.id), redact(call.name), redact_value(call.input, capped), capped(call.output), call.status)
+        ToolCall(redact(call.id), capped(call.name), redact_value(call.input, capped), capped(call.output), call.status)
         for call in message.tools
     ]
     attachments = redact_value(message.attachments, capped)

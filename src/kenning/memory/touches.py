@@ -35,7 +35,10 @@ def relative(path: str, folder: Folder | None) -> str:
     """From the top of the worktree, so that a file has one name in every checkout."""
     if folder is None:
         return path
-    whole, top = PurePath(os.path.normpath(PurePath(folder.path, path))), folder.top or folder.path
+    top = folder.top or folder.path
+    if path.startswith(f"{top}/") and os.path.normpath(path) == path:  # The usual case, which pathlib makes slow.
+        return path[len(top) + 1 :]
+    whole = PurePath(os.path.normpath(PurePath(folder.path, path)))
     return (whole.relative_to(top) if whole.is_relative_to(top) else whole).as_posix()
 
 
@@ -48,7 +51,7 @@ def with_relative_paths(message: Message, folder: Folder | None) -> Message:
         }
         return replace(call, input=call.input | paths)
 
-    return replace(message, tools=list(map(moved, message.tools)))
+    return replace(message, tools=list(map(moved, message.tools))) if message.tools else message
 
 
 def mentions(index: Index, path: str, scopes: list[int]) -> list[int]:
