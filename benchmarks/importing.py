@@ -97,6 +97,13 @@ def watched_import(server, probe, every):
     return time.perf_counter() - began, cpu(server) - spent, samples
 
 
+def idle(server):
+    time.sleep(5)
+    spent = cpu(server)
+    time.sleep(20)
+    return 1000 * (cpu(server) - spent)
+
+
 def until_recalled(api, word):
     began = time.perf_counter()
     while not api.call("recall", query=word, all_projects=True)["entries"]:
@@ -131,13 +138,12 @@ def many(count, vectors):
             ),
         ]
         if not vectors:
-            time.sleep(5)
-            spent = cpu(server)
-            time.sleep(20)
-            rows.append(("The server's CPU in 20 idle seconds, ms", 1000 * (cpu(server) - spent)))
+            rows.append(("The server's CPU in 20 idle seconds, ms", idle(server)))
         for name, what, word in ((0, "an old", "zeppelin"), ("new", "a new", "gondola")):
             write(home, name, [line(str(name), projects[0], "user", f"The {word} is moored.", time.time())])
             rows.append((f"From a turn in {what} log to its recall, s", until_recalled(api, word)))
+        if not vectors:
+            rows.append(("The server's CPU in 20 idle seconds just after a turn, ms", idle(server)))
     harness.table("Many logs", ("Measure", "Result"), rows)
 
 
