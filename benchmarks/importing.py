@@ -87,14 +87,21 @@ def run_import():
     return json.loads(done.stdout)["hosts"][0]["new"]
 
 
-def watched_import(server, probe):
+def watched_import(server, probe, every):
     """Seconds, seconds of the server's CPU, and what `probe` gave meanwhile."""
     samples, began, spent = [], time.perf_counter(), cpu(server)
     (importing := threading.Thread(target=run_import)).start()
     while importing.is_alive():
         samples.append(probe())
-        importing.join(0.1)
+        importing.join(every)
     return time.perf_counter() - began, cpu(server) - spent, samples
+
+
+def idle(server):
+    time.sleep(5)
+    spent = cpu(server)
+    time.sleep(20)
+    return 1000 * (cpu(server) - spent)
 
 
 def until_recalled(api, word):
@@ -118,7 +125,7 @@ def many(count, vectors):
         def recall():
             return harness.timed(lambda: api.call("recall", query=chance.choice(SPEECH)[:200], all_projects=True))
 
-        seconds, spent, recalls = watched_import(server, recall)
+        seconds, spent, recalls = watched_import(server, recall, 0.5)
         seconds += until_recalled(api, "ticket77")
         rows = [
             (f"{count:,} messages ({size:.0f} MB) findable by keyword, s", seconds),
@@ -131,13 +138,12 @@ def many(count, vectors):
             ),
         ]
         if not vectors:
-            time.sleep(5)
-            spent = cpu(server)
-            time.sleep(20)
-            rows.append(("The server's CPU in 20 idle seconds, ms", 1000 * (cpu(server) - spent)))
+            rows.append(("The server's CPU in 20 idle seconds, ms", idle(server)))
         for name, what, word in ((0, "an old", "zeppelin"), ("new", "a new", "gondola")):
             write(home, name, [line(str(name), projects[0], "user", f"The {word} is moored.", time.time())])
             rows.append((f"From a turn in {what} log to its recall, s", until_recalled(api, word)))
+        if not vectors:
+            rows.append(("The server's CPU in 20 idle seconds just after a turn, ms", idle(server)))
     harness.table("Many logs", ("Measure", "Result"), rows)
 
 
@@ -160,7 +166,7 @@ def large():
         with fresh() as (home, server):
             write(home, "big", content())
             before = server.megabytes()
-            seconds, _, sizes = watched_import(server, server.megabytes)
+            seconds, _, sizes = watched_import(server, server.megabytes, 0.02)
             rows.append((name, seconds, before, max(*sizes, server.megabytes())))
     harness.table("One large log", ("Log", "Seconds", "Server before, MB", "Highest sample, MB"), rows)
 
