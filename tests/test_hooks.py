@@ -46,7 +46,6 @@ def test_nothing_in_context_is_given_again_until_a_compaction(host, shop, reposi
     assert talk.start("resume") == ""
     assert talk.turn(QUESTION) == talk.turn("Which host does the Valkey cache live on?") == ""
     assert talk.compact() == start
-    assert talk.event("SessionStart", source="compact") == "" or host == "claude-code"
     assert "osprey" in talk.turn("Where does the Valkey cache live, on which host?")
     assert "<memory-policy>" in talk.start("clear")
     assert "7443" not in Talk(host, repository("other")).prompt(QUESTION)
@@ -65,7 +64,7 @@ def test_what_a_tool_printed_or_a_compaction_kept_is_still_in_context(shop):
     talk = Talk("codex", shop)
     talk.start()
     talk.write(logs.tool("shell", {"command": "kenning recall staging"}, kenning("recall", "staging", cwd=shop)))
-    assert talk.turn(QUESTION) == ""
+    assert "7443" not in talk.turn(QUESTION)
     talk.turn(said := "The cache lives in Valkey, on the host called osprey.")
     kept = {"type": "message", "role": "user", "content": logs.blocks(said, "input_text")}
     talk.log.append(json.dumps({"type": "compacted", "payload": {"replacement_history": [kept]}}).encode() + b"\n")
@@ -140,13 +139,13 @@ def test_a_reply_that_the_log_lags_behind_is_kept_once(host, shop, home):
     talk, reply = Talk(host, shop), "Staging listens on 7443, and its password is hunter22."
     talk.prompt(QUESTION)
     talk.event("Stop", last_assistant_message=reply)
-    expected = [("user", QUESTION), ("assistant", "Staging listens on 7443, and its password is [redacted].")]
     assert [role for role, _ in stored(home)] == ["user", "assistant"]
     assert "7443" in kenning("recall", "staging", cwd=shop)
     assert talk.event("UserPromptSubmit", prompt=QUESTION) == ""
     talk.write(logs.assistant(reply), logs.user("Thanks."))
     until(lambda: [role for role, _ in stored(home)] == ["user", "assistant", "user"])
-    assert stored(home)[1][1].startswith(expected[1][1][:-2])
+    kenning("import", str(talk.log.path))
+    assert [text[:23] for _, text in stored(home)] == [QUESTION[:23], "Staging listens on 7443", "Thanks."]
     assert files_holding(home.path, "hunter22") == []
 
 

@@ -10,7 +10,7 @@ import pytest
 from support import kenning
 
 from kenning import client
-from kenning.cli import dsh
+from kenning.cli import doctor, dsh, setup
 from kenning.cli.wiring import KINDS
 from kenning.errors import Invalid
 from kenning.home import LAUNCHER, Home
@@ -71,8 +71,6 @@ def test_setup_twice_then_uninstall_leaves_every_byte(home):
 
 
 def test_a_machine_with_only_claude_code(home, monkeypatch, capsys):
-    from kenning.cli import doctor, setup
-
     monkeypatch.setattr(sys, "executable", "/nowhere/python")  # DSH is looked for beside it.
     assert not dsh.is_present()
     write(".claude/settings.json", "")
@@ -109,6 +107,14 @@ def test_config_toml_keeps_its_comments_and_layout(home, text):
     assert installed == {"mcp_servers": {}} | tomllib.loads(text)
     KINDS["codex"]().uninstall()
     assert path.read_text().strip() == text.strip()
+
+
+def test_what_the_user_wrote_after_our_table_stays(home):
+    path = write(".codex/config.toml", 'model = "x"\n')
+    KINDS["codex"]().install(home)
+    path.write_text(path.read_text() + (later := "\n# About the TUI\n[tui]\nx = 1\n"))
+    KINDS["codex"]().uninstall()
+    assert path.read_text() == f'model = "x"\n{later}'
 
 
 def test_after_a_move_the_hooks_keep_their_places_and_the_users_additions(home, tmp_path):

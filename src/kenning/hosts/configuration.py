@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from kenning.errors import Invalid
 from kenning.hosts.edits import read_text, rewrite, was_rewritten
 
 Table = MutableMapping[str, Any]
+_KEYS = r"(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n)*"  # A table's lines, as far as its last key.
 
 
 class Configuration:
@@ -45,21 +47,34 @@ class Configuration:
     def put(self, section: str, name: str, value: Any) -> None:
         if self.table(section).get(name) == value:
             return
+        text = self._dump()
         if self.root.get(section) is None:
             self.root[section] = {name: value}
         else:
             self.root[section][name] = value
+        if self._is_toml:  # tomlkit would put it between a comment and its table, or above keys that it then swallows.
+            self._prefer(f"{text.rstrip()}\n\n{tomlkit.dumps({section: {name: value}})}".lstrip("\n"))
 
     def remove(self, section: str, name: str) -> None:
         """A section that this empties goes too."""
+        text = self._dump()
         del self.root[section][name]
         if not self.root.get(section):
             self.root.pop(section, None)
+        if self._is_toml:  # tomlkit would take the comments that follow it too.
+            self._prefer(re.sub(rf"(?m)\n?^\[{re.escape(f'{section}.{name}')}[.\]].*\n{_KEYS}", "", f"{text}\n"))
+
+    def _prefer(self, text: str) -> None:
+        """Take this layout, if it says the same."""
+        if _says(text, self.root):
+            self.root = tomlkit.parse(text)
 
     def save(self) -> Path | None:
         """Return the backup's path, if there was a file and it changed."""
         if (text := self._dump()) == self._unchanged:
             return None
+        if self._is_toml and not _says(text, self.root):
+            raise self.refusal("is laid out in a way that Kenning cannot safely change")
         if not self.root and text.strip() in ("", "{}") and not was_rewritten(self.path):
             self.path.unlink()  # Setup made it.
             return None
@@ -73,3 +88,12 @@ class Configuration:
             text = json.dumps(self.root, indent=indent[1] if indent else 2, ensure_ascii=False)
             text = text.encode(errors="backslashreplace").decode()  # JavaScript leaves halves of emoji.
         return text.rstrip("\n") + (self._text[len(self._text.rstrip("\n")) :] if self._text.strip() else "\n")
+
+
+def _says(text: str, settings: Any) -> bool:
+    """Whether a stricter parser than tomlkit reads these settings in the text. An empty table is as good as none."""
+    try:
+        read, meant = tomllib.loads(text), settings.unwrap()
+    except tomllib.TOMLDecodeError:
+        return False
+    return all(read.get(name, {}) == meant.get(name, {}) for name in read | meant)

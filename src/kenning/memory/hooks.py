@@ -197,7 +197,7 @@ class _Step:
             return
         secrets = memory.capture.secrets.of(name)
         cleaned = [sessions.clean(replace(one, text=one.text[: sessions.MAX_TEXT // 2]), secrets) for one in said]
-        keyed = [replace(one, key=provisional.key(name, one)) for one in cleaned]
+        keyed = [replace(one, key=provisional.key(name, one.role, one.text)) for one in cleaned]
         with memory.space.read() as rows:
             prepared = intake.prepare(rows, Conversation(name, None, keyed), folder, folder, secrets)
         with memory.space.write() as rows:

@@ -16,9 +16,9 @@ from kenning.folders import Folder
 from kenning.hosts import marks, registry
 from kenning.hosts.reading.places import settled, stamp
 from kenning.hosts.reading.reader import Reader
-from kenning.memory import logs, provisional
+from kenning.memory import intake, logs, provisional
 from kenning.memory.user import Memory
-from kenning.records import now
+from kenning.records import Conversation, now
 from kenning.store.schema import gaps
 
 _POLL_SECONDS = 1
@@ -35,10 +35,10 @@ class Slip(BaseModel):
 def keep(memory: Memory, reader: Reader, session: str, path: Path, folder: Folder | None) -> None:
     logs.keep_log(memory, reader.name, path, folder)
     with memory.space.read() as rows:
-        logged = provisional.overtaken(rows, name := reader.session_name(session))
-    if logged:
+        keys = provisional.overtaken(rows, name := reader.session_name(session))
+    if keys:
         with memory.space.write() as rows:
-            provisional.give_way(rows, name, logged)
+            intake.store(rows, intake.Prepared(Conversation(name, None, [], retracted=keys), None))
 
 
 class LiveLogs:
