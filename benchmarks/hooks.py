@@ -20,12 +20,12 @@ import harness
 
 from kenning.home import LAUNCHER
 
-_TURNS = (10, 5000)
-_PRINTED = "A line that a tool printed.\n" * 350
+_TURNS = (10, 1000)
+_PRINTED = "A line that a tool printed.\n" * 1750
 
 
 def turn(host, session, folder, prompt, reply):
-    """A prompt, a tool call that prints 10 kB, and a reply, as the host logs them."""
+    """A prompt, a tool call that prints 50 kB, and a reply, as the host logs them."""
     call = str(uuid.uuid4())
     if host == "codex":
         payloads = [

@@ -34,6 +34,7 @@ class Agent:
 
 class ClaudeCode(Agent):
     name, tools = "claude-code", "mcp__kenning__"
+    unlogged = ("--no-session-persistence", "-p")
 
     def set_up(self):
         self.settings = {
@@ -53,6 +54,9 @@ class ClaudeCode(Agent):
     def will_read(self, path):
         self.model.will_call("Read", file_path=str(path))
 
+    def will_delegate(self, brief):
+        self.model.will_call("Agent", description="Look", prompt=brief, subagent_type="general-purpose")
+
     def compact_and_say(self, folder, prompt):
         self.say(folder, "/compact", resume=True)
         self.say(folder, prompt, resume=True)
@@ -63,6 +67,7 @@ class ClaudeCode(Agent):
 
 class Codex(Agent):
     name, tools = "codex", "mcp__kenning."
+    unlogged = ("exec", "--ephemeral")
 
     def set_up(self):
         self.config = Path.home() / ".codex/config.toml"
@@ -106,6 +111,9 @@ class Codex(Agent):
 
     def will_read(self, path):
         self.model.will_call("exec_command", cmd=f"sed -n 1,20p {path.name}")
+
+    def will_delegate(self, brief):
+        self.model.will_call("multi_agent_v1.spawn_agent", message=brief)
 
     def compact_and_say(self, folder, prompt):
         self.config.write_text(f"model_auto_compact_token_limit = 500\n{self.config.read_text()}")

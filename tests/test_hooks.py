@@ -21,9 +21,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and f
 
 
 @pytest.fixture
-def shop(repository, monkeypatch):
-    for name in logs.VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+def shop(repository):
     kenning("start")
     return repository("shop")
 

@@ -5,7 +5,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import logs
 import pytest
 from support import kenning
 
@@ -32,8 +31,6 @@ CONFIGS = [
 
 @pytest.fixture(autouse=True)
 def no_agents(home, monkeypatch, tmp_path):
-    for name in logs.VARIABLES:
-        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
 
 

@@ -3,7 +3,7 @@
 import agents
 import pytest
 from hooking import stored
-from support import kenning
+from support import kenning, until
 
 from kenning.hosts import registry
 
@@ -104,11 +104,21 @@ def test_trouble_is_told_and_the_turn_arrives_later(agent, home, shop):
     assert f"user: {DECISION}" in agent.context()
 
 
-def test_a_subagents_brief_is_not_the_users(claude, home, model, shop):
-    model.will_call("Agent", description="Look", prompt="Answer in JSON only.", subagent_type="general-purpose")
-    claude.say(shop, "Look around.")
-    assert any("JSON only" in str(request["messages"][0]) for request in model.requests)
+def test_a_subagents_brief_is_not_the_users(agent, home, model, shop):
+    def briefed():
+        return [request for request in model.requests if "Look around." not in str(request)]
+
+    agent.will_delegate("Answer in JSON only.")
+    model.on_request = lambda: len(model.requests) == 1 or until(briefed)  # The parent must not end first.
+    agent.say(shop, "Look around.")
+    assert "JSON only" in str(briefed()[0])
     assert [text for role, text in stored(home) if role == "user"] == ["Look around."]
+
+
+def test_a_session_that_writes_no_log(agent, home, shop):
+    agent.run(shop, *agent.unlogged, DECISION)
+    assert agent.logs() == []
+    assert stored(home) == [("user", DECISION), ("assistant", "Noted.")]
 
 
 def test_codex_goes_on_trusting_the_hooks_after_another_setup(codex):

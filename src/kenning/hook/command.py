@@ -44,7 +44,7 @@ class _Exchange:
     def __init__(self, home: Home, host: str) -> None:
         self._home, self._host = home, host
         self._began, self._clock, self._seconds = time.time(), time.monotonic(), _SECONDS
-        self._name = ""
+        self._name, self._is_subagent = "", False
         self._trouble: marks.Trouble | None = None
         self._answer: Json | None = None
         self._failure = "the server did not answer in time"
@@ -69,6 +69,7 @@ class _Exchange:
             event = _event()
             self._name = event["hook_event_name"]
             trouble = marks.Trouble(self._home, f"{self._host} {event['session_id']}")
+            self._is_subagent = bool(event.get("agent_id"))
             missed = trouble.seconds_missed()
             if missed is not None and self._name == "PostToolUse":
                 return  # A silent server costs one wait for each prompt, not one for each tool.
@@ -110,7 +111,8 @@ class _Exchange:
 
     def _complaint(self, trouble: marks.Trouble) -> Json:
         trouble.began(self._began)
-        if self._name not in _TAKE_CONTEXT or not trouble.is_news(unless_known=self._name == "SessionStart"):
+        can_tell = self._name in _TAKE_CONTEXT and not self._is_subagent
+        if not can_tell or not trouble.is_news(unless_known=self._name == "SessionStart"):
             return {}
         told = f"Memory is unavailable: {self._failure[:500].rstrip('.')}."
         return {

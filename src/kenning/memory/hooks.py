@@ -82,6 +82,7 @@ class Hooks:
         with talk.lock:
             if seconds_missed is not None:
                 talk.window.take_back(seconds_missed)
+                talk.touched.clear()
             text = _Step(self._memory, host, event, talk, folder).run()
         if folder is None and name in ("UserPromptSubmit", "Stop"):
             self.logs.catch_up(0)
@@ -99,6 +100,7 @@ def of(memory: Memory) -> Hooks:
 class _Step:
     def __init__(self, memory: Memory, host: Hooked, event: Event, talk: _Talk, folder: Folder | None) -> None:
         self._memory, self._host, self._event, self._talk = memory, host, event, talk
+        self._session = host.reader.session_name(event.session_id)
         # A subagent's events name its parent's log, which tells nothing of what it can see.
         path = Path(event.transcript_path) if event.transcript_path and not event.agent_id else None
         self._log = path if path and path.is_file() else None
@@ -184,15 +186,16 @@ class _Step:
     def _capture(self, reply: str) -> None:
         talk, event, last = self._talk, self._event, self._talk.window.last
         if self._log:
-            live_logs.keep(self._memory, self._host.reader, event.session_id, self._log, talk.folder)
+            logs.keep_log(self._memory, self._host.name, self._log, talk.folder)
         is_logged = last is not None and last.role == "assistant" and reply.endswith(last.text)
         self._stand_in([*talk.prompts, *([Message("assistant", reply, now())] if reply and not is_logged else [])])
         talk.prompts.clear()
+        live_logs.retire_stand_ins(self._memory, self._session)
         if event.hook_event_name == "SessionEnd" and event.transcript_path and not self._log:
             marks.slip(self._memory.home, event.transcript_path).unlink(missing_ok=True)  # None was ever written.
 
     def _stand_in(self, said: list[Message]) -> None:
-        memory, folder, name = self._memory, self._talk.folder, self._host.reader.session_name(self._event.session_id)
+        memory, folder, name = self._memory, self._talk.folder, self._session
         if not (said and memory.settings().capture):
             return
         secrets = memory.capture.secrets.of(name)

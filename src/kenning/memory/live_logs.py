@@ -12,10 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from kenning import folders
 from kenning.errors import KenningError
-from kenning.folders import Folder
 from kenning.hosts import marks, registry
 from kenning.hosts.reading.places import settled, stamp
-from kenning.hosts.reading.reader import Reader
 from kenning.memory import intake, logs, provisional
 from kenning.memory.user import Memory
 from kenning.records import Conversation, now
@@ -32,10 +30,9 @@ class Slip(BaseModel):
     cwd: str | None = None
 
 
-def keep(memory: Memory, reader: Reader, session: str, path: Path, folder: Folder | None) -> None:
-    logs.keep_log(memory, reader.name, path, folder)
+def retire_stand_ins(memory: Memory, name: str) -> None:
     with memory.space.read() as rows:
-        keys = provisional.overtaken(rows, name := reader.session_name(session))
+        keys = provisional.overtaken(rows, name)
     if keys:
         with memory.space.write() as rows:
             intake.store(rows, intake.Prepared(Conversation(name, None, [], retracted=keys), None))
@@ -87,7 +84,8 @@ class LiveLogs:
         if size and mark != self._stamps[path]:
             try:
                 folder = folders.inspect(Path(slip.cwd)) if slip.cwd and Path(slip.cwd).is_dir() else None
-                keep(self._memory, registry.host(slip.host), slip.session, Path(slip.log), folder)
+                logs.keep_log(self._memory, slip.host, Path(slip.log), folder)
+                retire_stand_ins(self._memory, registry.host(slip.host).session_name(slip.session))
                 self._stamps[path] = mark
             except KenningError as error:
                 problem = f"its log could not be kept ({error})"

@@ -14,10 +14,10 @@ def key(session: str, role: str, text: str) -> str:
     return f"heard:{digest(session, role, *text.split())}"
 
 
-def overtaken(rows: Rows, session: str) -> list[str]:
+def overtaken(rows: Rows, session: str, latest: int = _RECENT) -> list[str]:
     """The keys of the session's stand-ins whose own records are among its latest messages."""
     stored = rows.column(sessions, "id", name=session)
-    recent = rows.all(messages, "role text identity", "-id", _RECENT, session_id=stored)
+    recent = rows.all(messages, "role text identity", "-id", latest, session_id=stored)
     keys = ((key(session, row.role, row.text), row.identity) for row in recent if row.text)
     wanted = {standing: one for one, identity in keys if (standing := rows.space.identify(one)) != identity}
     return [wanted[identity] for identity in rows.column(messages, "identity", identity=list(wanted))]
