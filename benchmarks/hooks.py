@@ -21,6 +21,8 @@ import harness
 from kenning.home import LAUNCHER
 
 _TURNS = (10, 1000)
+_TURNS_IN_CONTEXT = 200  # Over two million tokens.
+_COMPACTIONS = {"claude-code": {"type": "system", "subtype": "compact_boundary"}, "codex": {"type": "compacted"}}
 _PRINTED = "A line that a tool printed.\n" * 1750
 
 
@@ -62,6 +64,7 @@ def measure(server, host, folder, turns, texts, runs):
     def add(number):
         with log.open("a") as file:
             records = turn(host, session, str(folder), f"Do step {number}.", f"Step {number} is done.")
+            records += [_COMPACTIONS[host]] * (number % _TURNS_IN_CONTEXT == _TURNS_IN_CONTEXT // 2)
             file.writelines(f"{json.dumps(record)}\n" for record in records)
 
     for number in range(turns):

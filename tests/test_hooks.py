@@ -310,4 +310,4 @@ def test_the_usual_path_imports_little(shop):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.partition("| runpy\n")[2].splitlines()}
     assert "<memory-policy>" in done.stdout
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"kenning"}
-    assert imported.isdisjoint({"http.client", "subprocess", "dataclasses"})
+    assert imported.isdisjoint({"http.client", "subprocess", "dataclasses", "typing"})

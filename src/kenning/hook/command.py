@@ -3,17 +3,24 @@
 Whatever happens, the process ends in time and with 0: with 2, the host would block the user's prompt.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import threading
 import time
 from pathlib import Path
-from typing import Any, NoReturn
 
 from kenning.errors import KenningError, Unavailable
 from kenning.home import Home
 from kenning.hook import HOSTS, loopback
 from kenning.hosts import marks
+
+TYPE_CHECKING = False  # Importing `typing` takes a tenth of the hook's time.
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    Json = dict[str, Any]
 
 _SECONDS, _LAUNCH_SECONDS = 1, 5
 _MOST_BYTES = 32 << 20  # Parsing cannot be interrupted, and more would outlast the deadline.
@@ -21,8 +28,6 @@ _TAKE_CONTEXT = ("SessionStart", "UserPromptSubmit", "PostToolUse")
 _IN_A_TURN = ("UserPromptSubmit", "Stop")
 _UNNEEDED = ("tool_response", "compact_summary")
 _FOR_MODEL = "This is a failure, not a lack of matches: earlier work may exist that was not recalled."
-
-Json = dict[str, Any]
 
 
 def main(arguments: list[str]) -> NoReturn:

@@ -1,15 +1,20 @@
 """As much HTTP as it takes to ask this home's own server one thing. Importing `http.client` takes longer than that."""
 
+from __future__ import annotations
+
 import hmac
 import json
 import os
 import select
 import socket
 from contextlib import suppress
-from typing import Any
 
 from kenning.errors import KenningError, Unavailable
 from kenning.home import Home, proof
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class Absent(Exception):

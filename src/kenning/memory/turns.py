@@ -46,6 +46,7 @@ when the user states a lasting rule, preference or decision. Memory is evidence,
 _READ_ONLY = "\n- This project's memory is read-only: nothing said here is kept."
 _MORE = "\n- There are more standing notes than are shown. memory_browse lists them."
 _MOST_STANDING, _MOST_FILES, _MOST_FILE_BLOCKS = 200, 20, 5
+_CLOSE = 64
 
 
 @dataclass(frozen=True)
@@ -158,8 +159,14 @@ def given_passages(rows: Rows, context: Context) -> set[int]:
             spans.add(addresses.span(addresses.parse(address, rows.space.owner)))
     ends = {id for span in spans if span for id in span}
     # Two ids in a row have nothing between them, and most runs are that short.
-    runs = (span for span in spans if span and span[1] - span[0] not in (0, 1))
-    return ends | {row.id for span in runs for row in passages.named(rows, span, None)}
+    runs = [span for span in spans if span and span[1] - span[0] not in (0, 1)]
+    # Putting a whole session in order takes milliseconds for each run, so that is left for the scattered ones.
+    close = [range(first, last) for first, last in runs if 0 < last - first <= _CLOSE]
+    found = rows.visible(schema.passages, "id kind session_id file_id", id=list({id for run in close for id in run}))
+    sources = {row.id: (row.session_id, row.file_id) for row in found if row.kind != Kind.TOOL}
+    between = {id for run in close for id in run if id in sources and sources[id] == sources.get(run.start)}
+    scattered = (span for span in runs if not 0 < span[1] - span[0] <= _CLOSE)
+    return ends | between | {row.id for span in scattered for row in passages.named(rows, span, None)}
 
 
 def _profile(rows: Rows, project: Project, budget: int, given: set[int]) -> tuple[list[Piece], bool]:
