@@ -3,17 +3,24 @@
 Whatever happens, the process ends in time and with 0: with 2, the host would block the user's prompt.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import threading
 import time
 from pathlib import Path
-from typing import Any, NoReturn
 
 from kenning.errors import KenningError, Unavailable
 from kenning.home import Home
 from kenning.hook import HOSTS, loopback
 from kenning.hosts import marks
+
+TYPE_CHECKING = False  # Importing `typing` takes a tenth of the hook's time.
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+    Json = dict[str, Any]
 
 _SECONDS, _LAUNCH_SECONDS = 1, 5
 _MOST_BYTES = 32 << 20  # Parsing cannot be interrupted, and more would outlast the deadline.
@@ -21,8 +28,6 @@ _TAKE_CONTEXT = ("SessionStart", "UserPromptSubmit", "PostToolUse")
 _IN_A_TURN = ("UserPromptSubmit", "Stop")
 _UNNEEDED = ("tool_response", "compact_summary")
 _FOR_MODEL = "This is a failure, not a lack of matches: earlier work may exist that was not recalled."
-
-Json = dict[str, Any]
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -44,7 +49,7 @@ class _Exchange:
     def __init__(self, home: Home, host: str) -> None:
         self._home, self._host = home, host
         self._began, self._clock, self._seconds = time.time(), time.monotonic(), _SECONDS
-        self._name = ""
+        self._name, self._is_subagent = "", False
         self._trouble: marks.Trouble | None = None
         self._answer: Json | None = None
         self._failure = "the server did not answer in time"
@@ -69,6 +74,7 @@ class _Exchange:
             event = _event()
             self._name = event["hook_event_name"]
             trouble = marks.Trouble(self._home, f"{self._host} {event['session_id']}")
+            self._is_subagent = bool(event.get("agent_id"))
             missed = trouble.seconds_missed()
             if missed is not None and self._name == "PostToolUse":
                 return  # A silent server costs one wait for each prompt, not one for each tool.
@@ -110,7 +116,8 @@ class _Exchange:
 
     def _complaint(self, trouble: marks.Trouble) -> Json:
         trouble.began(self._began)
-        if self._name not in _TAKE_CONTEXT or not trouble.is_news(unless_known=self._name == "SessionStart"):
+        can_tell = self._name in _TAKE_CONTEXT and not self._is_subagent
+        if not can_tell or not trouble.is_news(unless_known=self._name == "SessionStart"):
             return {}
         told = f"Memory is unavailable: {self._failure[:500].rstrip('.')}."
         return {
