@@ -108,3 +108,4 @@ def test_the_command_switches_each_host():
     kenning("import")
     kenning("follow", "codex", "off")
     assert kenning("follow") == "Claude Code (claude-code) is followed.\nCodex (codex) is not followed.\n"
+    assert "Follows  Claude Code\n" in kenning("status")

@@ -102,6 +102,7 @@ def test_messages_keep_their_dates_and_one_with_none_is_not_todays(api, reposito
     CursorTranscript("b", str(shop)).add(user("The zeppelin is moored."))
     new(api)
     assert "[2026-02-10 " in recalled(api, shop, "certificate")
+    assert "[undated " in recalled(api, shop, "zeppelin")
     assert [one["time"] for one in api.own("sessions", shop)["sessions"]] == [FEBRUARY + DAY // 8, None]
 
 

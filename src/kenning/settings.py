@@ -22,6 +22,14 @@ class Settings:
     capture: bool = True
     recall_tokens: int = field(default=1600, metadata={"range": (64, 32000)})
     profile_tokens: int = field(default=800, metadata={"range": (0, 32000)})
+    distil: bool = True
+    borrow_model: str = field(default="dsh", metadata={"choices": ("dsh", "all", "never")})
+    daily_tokens: int = field(default=200_000, metadata={"range": (0, 10**10)})
+    commit_tokens: int = field(default=20_000, metadata={"range": (100, 10**6)})
+    idle_seconds: int = field(default=600, metadata={"range": (1, 10**6)})
+    llm_url: str = ""
+    llm_model: str = ""
+    llm_key: str = field(default="", repr=False)
     embedder: str = field(default="builtin", metadata={"choices": ("builtin", "endpoint", "none")})
     embedding_url: str = ""
     embedding_model: str = ""
@@ -41,6 +49,14 @@ TEMPLATE = """\
 # capture = true          # keep the agent's conversations
 # recall_tokens = 1600    # the most that one recall may add to a conversation
 # profile_tokens = 800    # the most that standing memories may add at its start
+# distil = true           # have a language model sum conversations up as memories
+# borrow_model = "dsh"    # DSH lends its model for its own sessions; or "all", or "never"
+# daily_tokens = 200000   # the most that this may spend in a day
+# commit_tokens = 20000   # a conversation is committed when this much is pending,
+# idle_seconds = 600      # or when it has been idle for this long
+# llm_url = ""            # an OpenAI-compatible address that ends in /v1, used instead of DSH's model
+# llm_model = ""
+# llm_key = ""
 # embedder = "builtin"    # or "none", or "endpoint" with the next three
 # embedding_url = ""      # an OpenAI-compatible address that ends in /v1
 # embedding_model = ""
@@ -61,6 +77,8 @@ def load(path: Path) -> Settings:
     reachable = settings.embedding_url.lower().startswith(("http://", "https://")) and settings.embedding_model
     if settings.embedder == "endpoint" and not reachable:
         raise Invalid(f'{path}: embedder = "endpoint" needs an http(s) embedding_url and an embedding_model.')
+    if settings.llm_url and not (settings.llm_url.lower().startswith(("http://", "https://")) and settings.llm_model):
+        raise Invalid(f"{path}: llm_url must be an http(s) address, and needs an llm_model.")
     return settings
 
 

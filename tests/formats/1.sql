@@ -2,8 +2,8 @@ BEGIN TRANSACTION;
 CREATE TABLE about ( format INTEGER NOT NULL );
 INSERT INTO "about" VALUES(1);
 CREATE TABLE accounts ( name TEXT NOT NULL, created_at BIGINT NOT NULL, PRIMARY KEY (name) );
-INSERT INTO "accounts" VALUES('default',1799066814218);
-INSERT INTO "accounts" VALUES('acme',1799066814459);
+INSERT INTO "accounts" VALUES('default',1799068625248);
+INSERT INTO "accounts" VALUES('acme',1799068625669);
 CREATE TABLE bookmarks ( space_id INTEGER NOT NULL, source BLOB NOT NULL, sieve TEXT NOT NULL, stamp TEXT NOT NULL, cursor TEXT NOT NULL, PRIMARY KEY (space_id, source, sieve), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE changes ( space_id INTEGER NOT NULL, version BIGINT NOT NULL, passage_id INTEGER NOT NULL, PRIMARY KEY (space_id, version, passage_id), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 INSERT INTO "changes" VALUES(1,1,5);
@@ -14,18 +14,19 @@ INSERT INTO "changes" VALUES(2,3,4);
 INSERT INTO "changes" VALUES(2,4,4);
 INSERT INTO "changes" VALUES(2,5,6);
 CREATE TABLE checkouts ( space_id INTEGER NOT NULL, root TEXT NOT NULL, born TEXT NOT NULL, origin TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, root), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
-CREATE TABLE commits ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, number INTEGER NOT NULL, created_at BIGINT NOT NULL, UNIQUE (session_id, number), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id) );
-INSERT INTO "commits" VALUES(1,2,1,1,1799066814332);
+CREATE TABLE commits ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, number INTEGER NOT NULL, requested BOOLEAN NOT NULL, state TEXT NOT NULL, reached INTEGER NOT NULL, attempts INTEGER NOT NULL, due_at BIGINT, lease JSON NOT NULL, error TEXT NOT NULL, refused JSON NOT NULL, tokens BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, UNIQUE (session_id, number), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id) );
+INSERT INTO "commits" VALUES(1,2,1,1,1,'waiting',0,0,1799068625408,'{}','','{}',0,1799068625408,1799068625408);
 CREATE TABLE embedders ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, fingerprint BLOB NOT NULL, examples TEXT NOT NULL, calibration BLOB NOT NULL, chosen_at BIGINT NOT NULL );
-CREATE TABLE files ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, path TEXT NOT NULL, parent TEXT NOT NULL, is_dir BOOLEAN NOT NULL, scope INTEGER NOT NULL, standing BOOLEAN NOT NULL, size INTEGER NOT NULL, tags JSON NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, origin TEXT, digest BLOB, summary TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "files" VALUES(1,2,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799066814342,1799066814342,NULL,NULL,'','');
-INSERT INTO "files" VALUES(2,2,'~/memories/preferences/reply-briefly-1aeba07c.md','~/memories/preferences',0,-1,1,14,'[]',1799066814344,1799066814344,NULL,NULL,'Reply briefly.','Reply briefly.');
-INSERT INTO "files" VALUES(3,1,'resources/guide.md','resources',0,-1,0,37,'["team=core"]',1799066814358,1799066814358,NULL,NULL,'Lantern ships on Fridays.','# Deploys
+CREATE TABLE evidence ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, file_id INTEGER NOT NULL, version_id INTEGER NOT NULL, passage_id INTEGER NOT NULL, quote TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(file_id) REFERENCES files (id), FOREIGN KEY(version_id) REFERENCES versions (id), FOREIGN KEY(passage_id) REFERENCES passages (id) );
+CREATE TABLE files ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, path TEXT NOT NULL, parent TEXT NOT NULL, is_dir BOOLEAN NOT NULL, scope INTEGER NOT NULL, standing BOOLEAN NOT NULL, size INTEGER NOT NULL, tags JSON NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, origin TEXT, digest BLOB, replaced_by INTEGER, named JSON, summary TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) );
+INSERT INTO "files" VALUES(1,2,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799068625422,1799068625422,NULL,NULL,NULL,NULL,'','');
+INSERT INTO "files" VALUES(2,2,'~/memories/preferences/reply-briefly-f0fad428.md','~/memories/preferences',0,-1,1,14,'[]',1799068625423,1799068625423,NULL,NULL,NULL,NULL,'Reply briefly.','Reply briefly.');
+INSERT INTO "files" VALUES(3,1,'resources/guide.md','resources',0,-1,0,37,'["team=core"]',1799068625459,1799068625459,NULL,NULL,NULL,NULL,'Lantern ships on Fridays.','# Deploys
 
 Lantern ships on Fridays.
 ');
-INSERT INTO "files" VALUES(4,2,'~/skills/release','~/skills',1,-1,0,0,'[]',1799066814456,1799066814456,NULL,NULL,'','');
-INSERT INTO "files" VALUES(5,2,'~/skills/release/SKILL.md','~/skills/release',0,-1,0,57,'[]',1799066814456,1799066814456,NULL,NULL,'Tag it.','---
+INSERT INTO "files" VALUES(4,2,'~/skills/release','~/skills',1,-1,0,0,'[]',1799068625663,1799068625663,NULL,NULL,NULL,NULL,'','');
+INSERT INTO "files" VALUES(5,2,'~/skills/release/SKILL.md','~/skills/release',0,-1,0,57,'[]',1799068625663,1799068625663,NULL,NULL,NULL,NULL,'Tag it.','---
 name: "release"
 description: "Ship it."
 ---
@@ -35,18 +36,19 @@ Tag it.
 CREATE TABLE followed ( space_id INTEGER NOT NULL, host TEXT NOT NULL, is_on BOOLEAN NOT NULL, filters JSON NOT NULL, variables JSON NOT NULL, PRIMARY KEY (space_id, host), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE gaps ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session TEXT NOT NULL, reason TEXT NOT NULL, time BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE jobs ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL, input JSON NOT NULL, progress JSON NOT NULL, result JSON NOT NULL, error TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
-CREATE TABLE messages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, commit_id INTEGER, scope INTEGER NOT NULL, identity BLOB, role TEXT NOT NULL, time BIGINT NOT NULL, tokens INTEGER NOT NULL, text TEXT NOT NULL, tools JSON NOT NULL, attachments JSON NOT NULL, UNIQUE (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(commit_id) REFERENCES commits (id) );
-INSERT INTO "messages" VALUES(1,2,1,1,1,X'89269D64C2F612D864A00301E2BE11AD','user',1770724800000,6,'Staging listens on 7443.','[]','[]');
-INSERT INTO "messages" VALUES(2,2,1,1,1,X'7253EA29952D0AAF4FD731FEDA5E0526','assistant',1770724800000,2,'Noted.','[]','[]');
+CREATE TABLE messages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, commit_id INTEGER, scope INTEGER NOT NULL, identity BLOB, role TEXT NOT NULL, imported BOOLEAN NOT NULL, time BIGINT NOT NULL, tokens INTEGER NOT NULL, text TEXT NOT NULL, tools JSON NOT NULL, attachments JSON NOT NULL, UNIQUE (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(commit_id) REFERENCES commits (id) );
+INSERT INTO "messages" VALUES(1,2,1,1,1,X'80EDC0956CE277A05C2E9FB193A7F7C1','user',0,1770724800000,6,'Staging listens on 7443.','[]','[]');
+INSERT INTO "messages" VALUES(2,2,1,1,1,X'DE11529F91BAA1890A08619F7FEF11A4','assistant',0,1770724800000,2,'Noted.','[]','[]');
+CREATE TABLE notices ( space_id INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE originals ( file_id INTEGER NOT NULL, space_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (file_id), FOREIGN KEY(file_id) REFERENCES files (id), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, label TEXT, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
-INSERT INTO "passages" VALUES(1,2,1,0,1,1,NULL,0,1770724800000,NULL,'Staging listens on 7443.');
-INSERT INTO "passages" VALUES(2,2,1,1,1,2,NULL,0,1770724800000,NULL,'Noted.');
-INSERT INTO "passages" VALUES(3,2,-1,3,NULL,NULL,2,0,1799066814344,NULL,'Reply briefly.');
-INSERT INTO "passages" VALUES(5,1,-1,4,NULL,NULL,3,0,1799066814358,'guide.md › Deploys','# Deploys
+CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, replaced_by INTEGER, outdated_at BIGINT, label TEXT, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
+INSERT INTO "passages" VALUES(1,2,1,0,1,1,NULL,0,1770724800000,NULL,NULL,NULL,'Staging listens on 7443.');
+INSERT INTO "passages" VALUES(2,2,1,1,1,2,NULL,0,1770724800000,NULL,NULL,NULL,'Noted.');
+INSERT INTO "passages" VALUES(3,2,-1,3,NULL,NULL,2,0,1799068625423,NULL,NULL,NULL,'Reply briefly.');
+INSERT INTO "passages" VALUES(5,1,-1,4,NULL,NULL,3,0,1799068625460,NULL,NULL,'guide.md › Deploys','# Deploys
 
 Lantern ships on Fridays.');
-INSERT INTO "passages" VALUES(6,2,-1,5,NULL,NULL,5,0,1799066814456,'release/SKILL.md','---
+INSERT INTO "passages" VALUES(6,2,-1,5,NULL,NULL,5,0,1799068625663,NULL,NULL,'release/SKILL.md','---
 name: "release"
 description: "Ship it."
 ---
@@ -54,30 +56,42 @@ description: "Ship it."
 Tag it.');
 CREATE TABLE peers ( space_id INTEGER NOT NULL, peer TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, peer), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
 INSERT INTO "peers" VALUES(2,'shop',1);
+CREATE TABLE pins ( space_id INTEGER NOT NULL, path TEXT NOT NULL, scope INTEGER NOT NULL, PRIMARY KEY (space_id, path, scope), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE projects ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, peer TEXT NOT NULL, mode TEXT NOT NULL, pauses JSON NOT NULL, choices JSON NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 INSERT INTO "projects" VALUES(1,2,'shop','shop','on','[]','{}');
-CREATE TABLE sessions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, parent TEXT, title TEXT NOT NULL, scope INTEGER NOT NULL, said_at BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, total_count INTEGER NOT NULL, live_count INTEGER NOT NULL, live_tokens BIGINT NOT NULL, keep_recent INTEGER NOT NULL, UNIQUE (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "sessions" VALUES(1,2,'s',NULL,'',1,1770724800000,1799066814321,1799066814333,2,0,0,0);
+CREATE TABLE sessions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, parent TEXT, title TEXT NOT NULL, model TEXT NOT NULL, scope INTEGER NOT NULL, said_at BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, total_count INTEGER NOT NULL, live_count INTEGER NOT NULL, live_tokens BIGINT NOT NULL, keep_recent INTEGER NOT NULL, UNIQUE (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) );
+INSERT INTO "sessions" VALUES(1,2,'s',NULL,'','',1,1770724800000,1799068625370,1799068625410,2,0,0,0);
 CREATE TABLE silences ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, since BIGINT NOT NULL, until BIGINT, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE spaces ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account TEXT NOT NULL, owner TEXT NOT NULL, secret BLOB NOT NULL, epoch TEXT NOT NULL, version BIGINT NOT NULL, UNIQUE (account, owner) );
-INSERT INTO "spaces" VALUES(1,'default','',X'D892636DEBBB49816A3045B2D690A42738063D1C7FFA9660185750E520412721','37d8256a541844afd1e173ffe9c72653',1);
-INSERT INTO "spaces" VALUES(2,'default','default',X'630BE243F4C714CE35E5D2EAD5148540125AB353D9D22BD9D1D33270A1D90408','fe6d68d85b0c258b84aa964727d347c5',5);
+INSERT INTO "spaces" VALUES(1,'default','',X'FC87911CE27F66FEFB6E7E9932E751B81C26CB04EE0E9799527D6741D9B38813','6caa450427dabea54e520a235a887c97',1);
+INSERT INTO "spaces" VALUES(2,'default','default',X'4C5213CB1ACD4488A51597BE0CE59B4BC07B320E5DA12829AD17F1058A802D10','99e23e262aee1dbc47e5a135f9312cc6',5);
+CREATE TABLE spending ( space_id INTEGER NOT NULL, day TEXT NOT NULL, calls INTEGER NOT NULL, tokens BIGINT NOT NULL, paused_until BIGINT NOT NULL, PRIMARY KEY (space_id, day), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE tombstones ( space_id INTEGER NOT NULL, identity BLOB NOT NULL, PRIMARY KEY (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
-INSERT INTO "tombstones" VALUES(2,X'26834CF8A08E9319290ACA38E5A92133');
-INSERT INTO "tombstones" VALUES(2,X'2FBCAEC57E0CEDFCCF71DB6910A85E59');
-INSERT INTO "tombstones" VALUES(2,X'EBC5B2636EEEB4751365EE50B32DE898');
-INSERT INTO "tombstones" VALUES(2,X'F3422A5632AE4BF39982B35F946BE9B2');
+INSERT INTO "tombstones" VALUES(2,X'0237A0F5082131C4700A3AB25AA014D7');
+INSERT INTO "tombstones" VALUES(2,X'1E2EF2F793D3792EB1B97EF37DF602A6');
+INSERT INTO "tombstones" VALUES(2,X'3E8B4C094EB1B30DA97C1E839A226391');
+INSERT INTO "tombstones" VALUES(2,X'C2440923BB1E9515B8A67C252DADE0F3');
 CREATE TABLE users ( account TEXT NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL, key_hash BLOB, PRIMARY KEY (account, name), UNIQUE (key_hash) );
 INSERT INTO "users" VALUES('acme','ada','admin',X'D3DF4F2ECBA70679DB256984732A690BA64D48F394711CAF4302AA34D4C4D463');
 CREATE TABLE vectors ( passage_id INTEGER NOT NULL, space_id INTEGER NOT NULL, embedder_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (passage_id), FOREIGN KEY(passage_id) REFERENCES passages (id), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(embedder_id) REFERENCES embedders (id) );
+CREATE TABLE versions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, file_id INTEGER NOT NULL, commit_id INTEGER, action TEXT NOT NULL, undone BOOLEAN NOT NULL, time BIGINT NOT NULL, created_at BIGINT NOT NULL, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(file_id) REFERENCES files (id) );
+INSERT INTO "versions" VALUES(1,2,2,NULL,'add',0,1799068625424,1799068625424,'Reply briefly.');
+CREATE INDEX sessions_live ON sessions (space_id, live_count);
 CREATE INDEX files_standing ON files (space_id, standing, scope);
 CREATE INDEX files_by_parent ON files (space_id, parent, path);
 CREATE INDEX jobs_by_status ON jobs (space_id, status);
-CREATE INDEX messages_by_session ON messages (session_id, commit_id, space_id, id);
+CREATE INDEX commits_by_state ON commits (space_id, state, due_at);
+CREATE INDEX versions_by_commit ON versions (commit_id);
+CREATE INDEX versions_by_file ON versions (file_id);
 CREATE INDEX messages_by_commit ON messages (commit_id, space_id, session_id);
-CREATE INDEX passages_by_file ON passages (file_id);
-CREATE INDEX passages_by_message ON passages (message_id);
+CREATE INDEX messages_by_session ON messages (session_id, commit_id, space_id, id);
+CREATE INDEX passages_replaced ON passages (replaced_by) WHERE replaced_by IS NOT NULL;
 CREATE INDEX passages_in_order ON passages (session_id, time, id);
+CREATE INDEX passages_by_message ON passages (message_id);
+CREATE INDEX passages_by_file ON passages (file_id);
+CREATE INDEX evidence_by_file ON evidence (file_id);
+CREATE INDEX evidence_by_passage ON evidence (passage_id);
+CREATE INDEX evidence_by_version ON evidence (version_id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('spaces',2);
 INSERT INTO "sqlite_sequence" VALUES('sessions',2);
@@ -86,4 +100,5 @@ INSERT INTO "sqlite_sequence" VALUES('messages',3);
 INSERT INTO "sqlite_sequence" VALUES('passages',6);
 INSERT INTO "sqlite_sequence" VALUES('commits',1);
 INSERT INTO "sqlite_sequence" VALUES('files',5);
+INSERT INTO "sqlite_sequence" VALUES('versions',1);
 COMMIT;

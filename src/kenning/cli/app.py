@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kenning import __version__, client
-from kenning.cli import admin, borrow, data, history, library, report
+from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, say, show
 from kenning.home import Home
@@ -71,20 +71,6 @@ def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain
     asked = {"query": text_of(query), "all_projects": everywhere, "max_tokens": tokens, "explain": explain}
     found = client.connect(Home()).call("recall", folder=here(), **asked)
     show(found, as_json, report.recalled(found))
-
-
-@app.command()
-@click.argument("uri")
-@click.option("--recursive", "-r", is_flag=True, help="Needed for a whole session or directory.")
-@click.option("--every-project", is_flag=True, help="Needed too for all sessions, or all projects' notes.")
-@json_option
-def forget(uri: str, recursive: bool, every_project: bool, as_json: bool) -> None:
-    """Delete what an address names, for good.
-
-    URI is a viking:// address, as `recall` prints.
-    """
-    receipt = client.connect(Home()).call("forget", uri=uri, recursive=recursive, every_project=every_project)
-    show(receipt, as_json, receipt["summary"])
 
 
 @app.command()
@@ -183,5 +169,12 @@ def uninstall(host: str | None, profiles: tuple[str, ...]) -> None:
 
 borrow.attach(library.skills, library.mcp, app)
 _ADDED = (library.add, library.skills, library.mcp, data.backup, data.restore, data.export, admin.admin)
-for command in (*history.COMMANDS, *_ADDED):
+for command in (
+    *forgetting.COMMANDS,
+    *memories.COMMANDS,
+    *distil.COMMANDS,
+    *notebooks.COMMANDS,
+    *history.COMMANDS,
+    *_ADDED,
+):
     app.add_command(command)

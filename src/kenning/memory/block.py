@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kenning.memory import addresses
-from kenning.records import Kind
+from kenning.records import UNDATED, Kind
 from kenning.store.space import Record
 from kenning.text.speech import PREAMBLE
 from kenning.text.tokens import clip, count_quarters
@@ -25,7 +25,7 @@ _LABELS: dict[int, str] = {
 }
 _QUARTER_HOUR = 900_000
 _TAG = re.compile(r"<(?=\s{0,3}/?\s{0,3}memory(?![^\W_]))", re.IGNORECASE)
-_HEADER = re.compile(r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=\[\d{4}-\d\d-\d\d viking://)")
+_HEADER = re.compile(r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=\[(?:\d{4}-\d\d-\d\d|undated) viking://)")
 
 
 class Piece(NamedTuple):
@@ -96,7 +96,7 @@ class Entry:
 
 def day(time: int) -> str:
     """The date on this machine's clock."""
-    return _day(time // _QUARTER_HOUR)
+    return "undated" if time == UNDATED else _day(time // _QUARTER_HOUR)
 
 
 @lru_cache(maxsize=4096)
@@ -123,7 +123,7 @@ def pack(pieces: Sequence[Piece], budget: int, projects: Mapping[int, str]) -> l
     room = 4 * budget - count_quarters(frame(()))
     longest = addresses.short(max((piece.id for piece in pieces), default=0))
     run_end = len(longest.rpartition("/")[2]) + 1
-    headers = {s: count_quarters(f"\n{_header(0, longest, projects.get(s, ''))}") for s in {p.scope for p in pieces}}
+    headers = {s: count_quarters(f"\n{_header(1, longest, projects.get(s, ''))}") for s in {p.scope for p in pieces}}
     chosen: dict[int, Piece] = {}
     followers: dict[int, Piece] = {}
     in_runs: set[int] = set()

@@ -14,6 +14,7 @@ from kenning.memory.indexer import Indexer
 from kenning.memory.jobs import OPEN, Jobs
 from kenning.memory.priority import Priority
 from kenning.memory.user import Memory
+from kenning.memory.vault import Vault
 from kenning.settings import LiveSettings
 from kenning.store import space
 from kenning.store.database import Database
@@ -40,12 +41,13 @@ class Service:
         self._indexers: dict[tuple[str, str], Indexer] = {}
         self._memories: dict[tuple[str, str], Memory] = {}
         self.local = self.memory(account, user)
-        self.follower = Follower(self.local)
+        self.follower, self.vault = Follower(self.local), Vault(self.local)
         self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
 
     def start(self) -> None:
         self.embedding.start()
         self.follower.start()
+        self.vault.start()
         threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
         for account, user, kind in space.with_jobs(self.database, OPEN):
             self.jobs.wake(self.memory(account, user), kind)
@@ -54,6 +56,7 @@ class Service:
     def close(self) -> None:
         self.jobs.close()
         self.follower.close()
+        self.vault.close()
         self.embedding.close()
         for indexer in list(self._indexers.values()):
             indexer.save()

@@ -40,7 +40,7 @@ class Memory:
     def is_ready(self) -> bool:
         """Whether a recall would wait for nothing."""
         indexed = self.indexer.is_ready() and self.shared.is_ready()
-        return indexed and self.embedding.is_ready() and not self.capture.backlog()
+        return indexed and self.embedding.is_ready() and not (self.capture.backlog() or self.capture.is_starting())
 
     def get_ready(self, seconds: float) -> None:
         """Before a recall, wait up to this long for missed turns, and for a model that is loading."""

@@ -12,7 +12,18 @@ from kenning.memory.resources import KIND as ADD
 from kenning.memory.resources import run as add_documents
 from kenning.memory.service import Service
 from kenning.server.guard import Access, Guard
-from kenning.server.own import choices, everyday, history, hooks, library, moving
+from kenning.server.own import (
+    choices,
+    distil,
+    everyday,
+    forgetting,
+    history,
+    hooks,
+    library,
+    memories,
+    moving,
+    notebooks,
+)
 from kenning.server.routing import Refusal, failure
 from kenning.server.wire import (
     admin,
@@ -31,22 +42,8 @@ from kenning.server.wire import (
 
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
-    search,
-    everyday,
-    hooks,
-    content,
-    tree,
-    sessions,
-    system,
-    tasks,
-    resources,
-    skills,
-    packs,
-    admin,
-    library,
-    moving,
-    history,
-    choices,
+    *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
+    *(library, moving, history, forgetting, memories, distil, notebooks),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 

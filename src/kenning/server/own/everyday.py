@@ -1,13 +1,12 @@
-"""Remembering, recalling and forgetting, and what a host calls in a conversation."""
+"""Remembering and recalling, and what a host calls in a conversation."""
 
 from typing import Any
 
 from pydantic import Field
 
 from kenning import __version__
-from kenning.errors import Invalid
 from kenning.folders import Folder
-from kenning.memory import explain, forget, jobs, memories, projects, recall, tools, tree, turns
+from kenning.memory import explain, jobs, memories, projects, recall, tools, turns
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
 from kenning.memory.user import Memory
@@ -41,12 +40,6 @@ class Recall(InFolder):
     as_of: int | None = Field(None, ge=0, le=LAST_TIME)
 
 
-class Forget(Input):
-    uri: str
-    recursive: bool = False
-    every_project: bool = False
-
-
 class Switch(InFolder):
     mode: Mode
 
@@ -78,7 +71,8 @@ def status(call: Call, given: Status) -> dict[str, Any]:
     call.memory.embedding.wait_until_loaded(0 if given.quickly else 3)
     with call.memory.space.read() as rows:
         server = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
-    return server | call.memory.status(given.folder)
+    following = call.service.follower.summary() if call.identity.local else []
+    return server | call.memory.status(given.folder) | {"following": following}
 
 
 @routes.on("POST", "/remember")
@@ -104,16 +98,6 @@ def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
         for e in found.entries
     ]
     return {"entries": entries, "rendered": found.rendered, **explanation}
-
-
-@routes.on("POST", "/forget")
-def forget_address(call: Call, given: Forget) -> dict[str, Any]:
-    if call.path(given.uri) in (tree.SESSIONS, "~/peers") and not given.every_project:
-        raise Invalid(
-            f"{given.uri} holds those of every project, not only this one. Add --every-project if you mean that."
-        )
-    receipt = forget.forget(call.memory, call.path(given.uri), given.recursive)
-    return vars(receipt) | {"summary": receipt.summary()}
 
 
 @routes.on("POST", "/project")

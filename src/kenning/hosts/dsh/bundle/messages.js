@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto'
 
 const KIND = 'plugin:kenning'
-const ENTRY = /^\[\d{4}-\d\d-\d\d (viking:\/\/[^\s\]]+)/gm
+const ENTRY = /^\[(?:\d{4}-\d\d-\d\d|undated) (viking:\/\/[^\s\]]+)/gm
 const MOST_REPORTED = 20_000
 
 /**

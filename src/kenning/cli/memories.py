@@ -1,0 +1,5 @@
+"""TODO."""
+
+import click
+
+COMMANDS: list[click.Command] = []
