@@ -35,6 +35,11 @@ class Settings:
     embedding_model: str = ""
     embedding_key: str = field(default="", repr=False)
 
+    @property
+    def borrows(self) -> bool:
+        """Whether distillation runs on DSH's model."""
+        return self.distil and not self.llm_url and self.borrow_model != "never"
+
 
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
 
@@ -62,6 +67,13 @@ TEMPLATE = """\
 # embedding_model = ""
 # embedding_key = ""
 """
+
+
+def borrowing_notice(settings: Settings, path: Path, model: str) -> str:
+    return (
+        f"Kenning will borrow {model} in the background, to sum conversations up as memories, for at most "
+        f'{settings.daily_tokens:,} tokens a day. To turn that off, set borrow_model = "never" in {path}.'
+    )
 
 
 def load(path: Path) -> Settings:

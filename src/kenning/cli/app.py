@@ -8,7 +8,7 @@ import click
 
 from kenning import __version__, client
 from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report
-from kenning.cli.options import json_option, text_of
+from kenning.cli.options import json_option, moment_of, text_of
 from kenning.cli.terminal import here, say, show
 from kenning.home import Home
 from kenning.hook import HOSTS as HOOKED
@@ -46,13 +46,14 @@ def setup(**asked: Any) -> None:
 @app.command()
 @click.argument("text", nargs=-1, required=True)
 @click.option("--general", is_flag=True, help="A personal preference, which every project sees.")
+@click.option("--replaces", multiple=True, metavar="URI", help="A memory or a passage that this makes outdated.")
 @json_option
-def remember(text: tuple[str, ...], general: bool, as_json: bool) -> None:
+def remember(text: tuple[str, ...], general: bool, replaces: tuple[str, ...], as_json: bool) -> None:
     """Keep a note for the project in this folder.
 
     A TEXT of - is read from standard input.
     """
-    asked = {"text": text_of(text), "general": general}
+    asked = {"text": text_of(text), "general": general, "replaces": replaces}
     kept = client.connect(Home()).call("remember", folder=here(), **asked)
     show(kept, as_json, report.remembered(kept))
 
@@ -62,14 +63,18 @@ def remember(text: tuple[str, ...], general: bool, as_json: bool) -> None:
 @click.option("--all", "everywhere", is_flag=True, help="Search every project.")
 @click.option("--tokens", type=click.IntRange(64, 32000), help="The budget, if not the setting's.")
 @click.option("--explain", is_flag=True, help="Show why each hit ranked as it did, or was dropped.")
+@click.option("--as-of", metavar="DATE", help="Answer with what was known and true then, as in 2026-02-10.")
 @json_option
-def recall(query: tuple[str, ...], everywhere: bool, tokens: int | None, explain: bool, as_json: bool) -> None:
+def recall(
+    query: tuple[str, ...], everywhere: bool, tokens: int | None, explain: bool, as_of: str | None, as_json: bool
+) -> None:
     """Search this project's memory and the general memory.
 
     A QUERY of - is read from standard input.
     """
     asked = {"query": text_of(query), "all_projects": everywhere, "max_tokens": tokens, "explain": explain}
-    found = client.connect(Home()).call("recall", folder=here(), **asked)
+    until = moment_of(as_of, "--as-of", end=True)
+    found = client.connect(Home()).call("recall", folder=here(), as_of=until and max(until - 1, 0), **asked)
     show(found, as_json, report.recalled(found))
 
 

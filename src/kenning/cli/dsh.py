@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from kenning import settings
 from kenning.cli.findings import Finding
 from kenning.cli.terminal import agrees, say
 from kenning.cli.wiring import may_replace
@@ -37,6 +38,8 @@ def set_up(home: Home, profiles: Sequence[str], replace: bool | None, stop_uploa
         raise Unavailable(_NO_DSH.format(dsh.home))
     connected = [profile for profile in wanted if _connect(home, profile, replace)]
     _offer_to_stop_upload(dsh, connected, stop_upload)
+    if connected and (chosen := settings.load(home.settings)).borrows:
+        say(settings.borrowing_notice(chosen, home.settings, "DSH's model"))
     if connected:
         say("Start DSH, or restart it: it will remember from now on.")
     return len(connected) == len(wanted)

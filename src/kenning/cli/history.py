@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import click
 
 from kenning import client
 from kenning.cli import history_report, progress
-from kenning.cli.options import json_option, text_of
+from kenning.cli.options import json_option, moment_of, text_of
 from kenning.cli.sessions import sessions
 from kenning.cli.terminal import agrees, say, show
 from kenning.errors import Invalid
@@ -49,8 +48,8 @@ def import_(
         "paths": list(map(_whole, paths)),
         "hosts": [host.lower() for host in hosts],
         "project": None if project is None else _project(project),
-        "since": _time(since, "--since"),
-        "until": _time(until, "--until"),
+        "since": moment_of(since, "--since"),
+        "until": moment_of(until, "--until", end=True),
     }
     result = _import(client.connect(Home()), dry_run=dry_run, **asked)
     show(result, as_json, history_report.imported(result))
@@ -117,15 +116,3 @@ def _whole(name: str) -> str:
 
 def _project(name: str) -> str:
     return _whole(name) if Path(name).is_dir() or re.search(r"[/\\]|^~", name) else text_of((name,))
-
-
-def _time(text: str | None, option: str) -> int | None:
-    """In local time, unless it names a zone. A whole day is included at either end."""
-    if text is None:
-        return None
-    try:
-        when = datetime.fromisoformat(text := text.strip())
-        when += timedelta(days=option == "--until" and len(text) <= len("2026-02-10"))
-        return max(int(when.timestamp() * 1000), 0)
-    except (ValueError, OverflowError, OSError):
-        raise Invalid(f"{option} takes a date such as 2026-02-10 or 2026-02-10T14:30, not {text!r}.") from None

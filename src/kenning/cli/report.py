@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kenning.cli import ledger
 from kenning.cli.history_report import limits
 from kenning.cli.terminal import counted
 
@@ -85,6 +86,7 @@ def status(found: Answer) -> str:
         ("Project", f"{found['project']['name']}, memory {found['project']['mode']}"),
         ("Stored", f"{', '.join(stored)}, in {counted(len(found['projects']), 'project')}"),
         ("Search", search(found)),
+        *ledger.status(found["distillation"]),
         ("Follows", found["capture"] and "; ".join(one["label"] + limits(one) for one in followed)),
         (
             "Paused",

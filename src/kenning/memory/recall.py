@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from kenning.errors import Invalid
-from kenning.memory import block, choose, projects, staleness, timeline
+from kenning.memory import block, choose, projects, sessions, staleness, timeline
 from kenning.memory.block import Entry, Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
@@ -18,6 +18,7 @@ from kenning.search.index import Index, View
 from kenning.search.rank import Ranking, apportion, is_small_talk, rank
 from kenning.store.schema import messages, passages
 from kenning.store.space import Rows
+from kenning.text import cues
 from kenning.text.redact import redact
 
 _OTHER_PROJECT = 0.5  # What is left of a passage's share when it is from a project other than the caller's.
@@ -113,9 +114,21 @@ def _recall(memory: Memory, rows: Rows, ask: Ask, budget: int) -> Recalled:
     )
 
 
+def is_chatter(text: str) -> bool:
+    """Whether it is a few words of small talk, such as "thanks, go on"."""
+    prepared = query.prepare(text, None, date.today())
+    return (
+        prepared.length <= (12 if prepared.wide else 3)
+        and is_small_talk(prepared)
+        and not cues.RULE.search(text.lower())
+    )
+
+
 def continuing(rows: Rows, ask: Ask, session_id: int, hide_live: bool) -> Ask:
     """The ask, as made within a stored session. A message that no commit has taken is presumed still in context."""
     live = rows.column(messages, "id", "-id", _MOST_LIVE, session_id=session_id, commit_id=None) if hide_live else []
+    if hide_live:
+        live += rows.column(messages, "id", "-id", _MOST_LIVE, commit_id=sessions.unrequested(rows, session_id))
     hidden = [*ask.in_conversation, *rows.column(passages, "id", message_id=live)]
     said = (
         rows.column(passages, "text", "-time -id", 2, session_id=session_id, kind=Kind.USER)

@@ -3,6 +3,7 @@
 import threading
 import time
 from functools import partial
+from typing import Protocol
 
 from kenning.errors import Invalid
 from kenning.home import Home
@@ -21,6 +22,15 @@ from kenning.store.database import Database
 from kenning.store.space import SHARED, Space
 
 
+class Worker(Protocol):
+    """Background work from a layer above."""
+
+    def start(self) -> None: ...
+    def close(self) -> None: ...
+    def watch(self, memory: Memory) -> None: ...
+    def wait(self, memory: Memory, seconds: float | None) -> bool: ...
+
+
 class Service:
     def __init__(self, home: Home) -> None:
         home.create()
@@ -37,6 +47,8 @@ class Service:
         self.priority = Priority()
         self.embedding = Embedding(self.space, self.priority, self.settings)
         self.jobs = Jobs()
+        self.workers: list[Worker] = []
+        """Add them before `start`."""
         self._lock = threading.RLock()
         self._indexers: dict[tuple[str, str], Indexer] = {}
         self._memories: dict[tuple[str, str], Memory] = {}
@@ -46,6 +58,9 @@ class Service:
 
     def start(self) -> None:
         self.embedding.start()
+        for worker in self.workers:
+            worker.watch(self.local)
+            worker.start()
         self.follower.start()
         self.vault.start()
         threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
@@ -55,6 +70,8 @@ class Service:
 
     def close(self) -> None:
         self.jobs.close()
+        for worker in self.workers:
+            worker.close()
         self.follower.close()
         self.vault.close()
         self.embedding.close()
@@ -70,12 +87,17 @@ class Service:
         if memory := self.loaded(account, user):
             return memory
         with self._lock:
+            if memory := self.loaded(account, user):
+                return memory
             own, shared = self._indexer(account, user), self._indexer(account, SHARED)
             pending = self.home.pending if (account, user) == self.identity else None
             made = Memory(
                 self.home, self.settings, self.embedding, own, shared, Capture(own.space, pending, self.settings)
             )
-            return self._memories.setdefault((account, user), made)
+            self._memories[account, user] = made
+            for worker in self.workers:
+                worker.watch(made)
+            return made
 
     def settle(self, memory: Memory, seconds: float | None = None) -> bool:
         """Wait until the user's jobs are done and all can be found by meaning too, or the embedder has failed."""
@@ -84,8 +106,12 @@ class Service:
         done = self.jobs.wait(memory, seconds=seconds)
         if memory is self.local:
             self.follower.catch_up()
-        left = None if seconds is None else max(seconds - (time.monotonic() - began), 0)
-        return done and self.embedding.wait(left, retry=True)
+
+        def left() -> float | None:
+            return None if seconds is None else max(seconds - (time.monotonic() - began), 0)
+
+        done = done and all(worker.wait(memory, left()) for worker in self.workers)
+        return done and self.embedding.wait(left(), retry=True)
 
     def erase(self, account: str, user: str | None = None) -> None:
         """Delete all that a user has stored, or a whole account."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from kenning.errors import AlreadyExists, Invalid, NotFound, TooLarge
@@ -194,6 +195,8 @@ def commit(rows: Rows, session: Record, keep_recent: int, requested: bool = True
             id = rows.add(commits, requested=requested, state=state.value, **place, **fresh, **times)
             rows.update(messages, {"commit_id": id}, id=ids)
     if id is None:
+        if requested and not keep_recent:  # The client has caught up with the server's own commits.
+            rows.update(commits, {"requested": True}, session_id=session.id)
         return None
     recount(rows, session.id)
     return rows.first(commits, id=id)
@@ -218,6 +221,17 @@ def transcript(rows: Rows, session: Record, archive: str | None = None) -> list[
     if archive and not commit:
         raise NotFound(f"The session {session.name} has no {archive}.")
     return rows.all(messages, order="time id", session_id=session.id, commit_id=commit.id if commit else None)
+
+
+def unrequested(rows: Rows, session_id: int) -> list[int]:
+    """The commits that the server has made of its own accord since the client's last. To the client they are live."""
+    newest = rows.all(commits, "id requested", "-id", session_id=session_id)
+    return [row.id for row in takewhile(lambda row: not row.requested, newest)]
+
+
+def in_context(rows: Rows, session: Record) -> list[Record]:
+    taken = rows.all(messages, order="time id", commit_id=unrequested(rows, session.id))
+    return taken + transcript(rows, session)
 
 
 def recent_commits(rows: Rows, limit: int, session: str | None = None, **filters: Any) -> list[tuple[Record, str]]:

@@ -8,11 +8,13 @@ from kenning.memory import addresses, passages, places, sessions
 from kenning.memory.addresses import SCHEME
 from kenning.memory.block import Entry, Piece
 from kenning.memory.passages import Scopes, within
+from kenning.records import Distillation
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 
 SESSIONS = "~/sessions"
-TRANSCRIPT = "messages.jsonl"
+TRANSCRIPT, DIFF = "messages.jsonl", "memory_diff.json"
+WITH_DIFF = (Distillation.KEPT, Distillation.NOTHING, Distillation.UNDONE)
 
 
 class Node(NamedTuple):
@@ -97,4 +99,5 @@ def _session_nodes(rows: Rows, path: str, scopes: Scopes) -> dict[str, Node]:
             Node(f"{root}/history/{name}", True, 0, commit.created_at),
             Node(f"{root}/history/{name}/{TRANSCRIPT}", False, size, commit.created_at),
         ]
+        nodes += [Node(f"{root}/history/{name}/{DIFF}", False, 0, commit.updated_at)] * (commit.state in WITH_DIFF)
     return {node.path: node for node in nodes}

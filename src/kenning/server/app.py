@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
+from kenning.distil.runner import Runner
 from kenning.memory.resources import KIND as ADD
 from kenning.memory.resources import run as add_documents
 from kenning.memory.service import Service
@@ -56,7 +57,7 @@ def create_app(service: Service, access: Access) -> Starlette:
         exception_handlers={HTTPException: _not_served},
     )
     app.router.redirect_slashes = False
-    app.state.service, app.state.access = service, access
+    app.state.service, app.state.access, app.state.distiller = service, access, Runner(service)
     return app
 
 

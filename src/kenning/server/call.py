@@ -4,6 +4,7 @@ from functools import cached_property
 
 from starlette.requests import Request
 
+from kenning.distil.runner import Runner
 from kenning.errors import Denied
 from kenning.memory import addresses, projects
 from kenning.memory.accounts import ROOT, Identity
@@ -18,6 +19,7 @@ class Call:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.service: Service = request.app.state.service
+        self.distiller: Runner = request.app.state.distiller
         self.identity: Identity = request.scope["state"]["identity"]
         """None on the two routes that need no key."""
 

@@ -57,6 +57,9 @@ Strings = Annotated[list[str], BeforeValidator(listed), Field(max_length=200)]
 """One string is as good as a list of them."""
 
 
+Id = Annotated[int, Field(ge=0, lt=2**63)]
+
+
 class Refusal(Exception):
     """An error with a status and a code that no `KenningError` stands for."""
 

@@ -1,5 +1,6 @@
 """DSH's session records, the same whether the bundle sends them or they are read from its log."""
 
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -60,6 +61,8 @@ class Dsh(LogReader):
                 log.say("user", body.get("content"), time, id)
         elif kind == "assistant/message":
             log.say("assistant", body.get("content"), time, id)
+            route = {name: string(obj(body, "source").get(name)) for name in ("provider", "model")}
+            log.model = json.dumps(route) if all(route.values()) else log.model
         elif kind == "tool/call":
             log.call(data.get("callId"), data.get("name"), data.get("arguments", ""))
         elif kind == "tool/result":

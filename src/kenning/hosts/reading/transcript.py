@@ -64,6 +64,7 @@ class Transcript:
         self._reader, self.session, self.skipped = reader, session, skipped
         self._earlier: list[Conversation] = []
         self._title = ""
+        self.model: str | None = None
         self._retracted: list[str] = []
         self.messages: list[Message] = []
         self.place = Place()
@@ -174,7 +175,7 @@ class Transcript:
         about = (session.cwd or None, session.origin or None, self._title or None)
         gathered = [
             *self._earlier,
-            Conversation(name(session.id), parent, self.messages, *about, retracted=self._retracted),
+            Conversation(name(session.id), parent, self.messages, *about, model=self.model, retracted=self._retracted),
         ]
         session.reply = self._last_reply()
         self._earlier, self.messages, self._title, self._retracted = [], [], "", []

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from kenning import __version__
+from kenning.distil import ledger, lending
 from kenning.folders import Folder
 from kenning.memory import explain, jobs, memories, projects, recall, tools, turns
 from kenning.memory.addresses import SCHEME
@@ -53,6 +54,7 @@ class InConversation(InFolder):
 class Step(InConversation):
     prompt: str = ""
     files: list[str] = []
+    lends_model: bool = False
 
 
 class ToolUse(InConversation):
@@ -68,9 +70,11 @@ class Records(InFolder):
 @routes.on("POST", "/status")
 def status(call: Call, given: Status) -> dict[str, Any]:
     call.memory.capture.catch_up(2)
+    call.distiller.wake(call.memory)  # The settings may have changed.
     call.memory.embedding.wait_until_loaded(0 if given.quickly else 3)
     with call.memory.space.read() as rows:
-        server = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
+        server: dict[str, Any] = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
+        server["distillation"] = ledger.overview(rows, call.memory.settings())
     following = call.service.follower.summary() if call.identity.local else []
     return server | call.memory.status(given.folder) | {"following": following}
 
@@ -110,7 +114,8 @@ def switch_project(call: Call, given: Switch) -> dict[str, Any]:
 def before_step(call: Call, given: Step) -> dict[str, Any]:
     call.memory.get_ready(given.patience)
     with call.memory.space.read() as rows:
-        return vars(turns.before_step(call.memory, rows, given.folder, given.prompt, given.files, given.context))
+        added = turns.before_step(call.memory, rows, given.folder, given.prompt, given.files, given.context)
+    return vars(added) | ({"notice": lending.notice(call.memory)} if given.lends_model else {})
 
 
 @routes.on("POST", "/tools/{name}")

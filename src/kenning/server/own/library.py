@@ -12,7 +12,7 @@ from kenning.memory.projects import Mode
 from kenning.memory.resources import Source
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Input, Routes, always
+from kenning.server.routing import Id, Input, Routes, always
 from kenning.store.space import Rows
 from kenning.text.redact import redact
 
@@ -29,7 +29,7 @@ class Add(InFolder):
 
 
 class Await(Input):
-    id: int = Field(ge=0, lt=2**63)
+    id: Id
     seconds: float = Field(0, ge=0, le=60)
 
 

@@ -1,5 +1,50 @@
-"""TODO."""
+"""A memory's history, and changing it."""
 
-from kenning.server.routing import Routes
+from typing import Any
+
+from kenning.distil import ledger
+from kenning.memory import memories
+from kenning.server.call import Call
+from kenning.server.routing import Id, Input, Routes
 
 routes = Routes("/api/v1/kenning")
+
+
+class At(Input):
+    uri: str
+
+
+class Edit(At):
+    text: str
+    seen: str | None = None
+    """The text that the edit began from. If the memory has changed since, that change is a version behind this one."""
+
+
+class Commit(Input):
+    id: Id
+
+
+@routes.on("POST", "/memory/history")
+def history(call: Call, given: At) -> dict[str, Any]:
+    with call.memory.space.read() as rows:
+        return memories.history(rows, memories.get(rows, call.path(given.uri)))
+
+
+@routes.on("POST", "/memory/edit")
+def edit(call: Call, given: Edit) -> dict[str, Any]:
+    with call.memory.space.write() as rows:
+        old = memories.get(rows, call.path(given.uri))
+        overtaken = given.seen is not None and given.seen != old.text
+        return memories.history(rows, memories.edit(rows, old, given.text)) | {"overtaken": overtaken}
+
+
+@routes.on("POST", "/memory/undo")
+def undo(call: Call, given: At) -> list[str]:
+    with call.memory.space.write() as rows:
+        return [memories.undo(rows, memories.get(rows, call.path(given.uri)))]
+
+
+@routes.on("POST", "/commit/undo")
+def undo_commit(call: Call, given: Commit) -> list[str]:
+    with call.memory.space.write() as rows:
+        return memories.undo_commit(rows, ledger.get(rows, given.id).id)

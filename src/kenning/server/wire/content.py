@@ -8,10 +8,11 @@ from pydantic import Field, field_validator
 from starlette.responses import Response
 
 from kenning.errors import Invalid, NotFound
-from kenning.memory import abstracts, addresses, files, places, tree
+from kenning.memory import abstracts, addresses, files, places, sessions, tree
 from kenning.records import Kind
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes, Strings, always, attachment
+from kenning.server.wire import tasks
 from kenning.server.wire.messages import written
 from kenning.server.wire.system import queues
 from kenning.store import schema
@@ -87,6 +88,9 @@ def _text(call: Call, rows: Rows, path: str) -> str:
         if sidecar := SIDECARS.get(addresses.name(path)):
             return sidecar(rows, abstracts.directory(rows, addresses.parent(path), scopes), scopes)
         raise
+    if (name := tree.session_name(path)) and addresses.name(path) == tree.DIFF:
+        commit = sessions.archives(rows, sessions.get(rows, name))[path.split("/")[-2]]
+        return json.dumps(tasks.memory_diff(call, rows, commit, addresses.parent(path)), ensure_ascii=False, indent=2)
     return text if isinstance(text, str) else "".join(json.dumps(written(m), ensure_ascii=False) + "\n" for m in text)
 
 

@@ -65,6 +65,7 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
     with call.memory.space.write() if given.auto_create else call.memory.space.read() as rows:
         session = (sessions.ensure if given.auto_create else sessions.get)(rows, call["id"])
         commits = list(sessions.archives(rows, session).values())
+        extracted = tasks.extracted(rows, [row.id for row in commits])
         return {
             **_named(call, session.name),
             **_counts(rows, session),
@@ -75,9 +76,8 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
             "commit_count": len(commits),
             "last_commit_at": iso(commits[-1].created_at) if commits else "",
             "last_message_at": iso(session.updated_at) if session.total_count else "",
-            # No language model is run on a session.
-            "memories_extracted": {"total": 0},
-            "llm_token_usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+            "memories_extracted": {"total": sum(extracted.values()), **extracted},
+            "llm_token_usage": {"total_tokens": sum(row.tokens for row in commits)},
         }
 
 
@@ -122,16 +122,17 @@ def close(call: Call, name: str, keep_recent: int) -> dict[str, Any]:
     if made is None:
         reason = "all_within_keep_window" if session.live_count else "no_messages"
         return answer | {"status": "skipped", "task_id": None, "archive_uri": None, "reason": reason}
-    task = tasks.of_commit(call, made, session.name)
-    return answer | {"status": "accepted", "task_id": task["task_id"], "archive_uri": task["result"]["archive_uri"]}
+    call.distiller.wake(call.memory)
+    uri = call.uri(f"{tree.SESSIONS}/{session.name}/history/{sessions.archive_name(made)}")
+    return answer | {"status": "accepted", "task_id": f"commit-{made.id}", "archive_uri": uri}
 
 
 @routes.on("GET", "/sessions/{id}/context")
 def context(call: Call, given: Budget) -> dict[str, Any]:
-    """The newest live messages that fit."""
+    """The newest messages that fit, of those that the client has not committed itself."""
     with call.memory.space.read() as rows:
         session = sessions.get(rows, call["id"])
-        live, archives = sessions.transcript(rows, session), len(sessions.archives(rows, session))
+        live, archives = sessions.in_context(rows, session), len(sessions.archives(rows, session))
     tokens, first = sum(message.tokens for message in live), 0
     while tokens > given.token_budget:
         tokens, first = tokens - live[first].tokens, first + 1

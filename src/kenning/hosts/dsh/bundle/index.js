@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs'
 import { capture } from './capture.js'
 import { enforceChoices } from './choices.js'
 import { guard } from './guard.js'
+import { lendModel } from './lending.js'
 import { warn } from './messages.js'
 import { mountServers } from './mounts.js'
 import { Offers } from './offers.js'
@@ -19,6 +20,7 @@ const ACTIVE = Symbol.for('kenning.active')
 const OPTIONAL = {
   tools: 'the memory tools',
   skills: 'the memory skills',
+  llm: 'lending its model to distil memories',
   sessionPersistence: 'catching up after the server was down',
 }
 
@@ -34,6 +36,7 @@ export function apply(ctx) {
   recall(ctx, server)
   guard(ctx)
   enforceChoices(ctx, offers)
+  ctx.inject(['llm'], (scope) => lendModel(scope, server))
   ctx.inject(['tools'], (scope) => registerTools(scope, server))
   ctx.inject(['skills'], (scope) => registerSkills(scope, server, offers))
 

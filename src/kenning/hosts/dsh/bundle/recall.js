@@ -57,11 +57,12 @@ export function recall(ctx, server) {
     if (!said && !compacted && !files.length) return []
     const prompt = said.length > 2 * PROMPT_END ? `${said.slice(0, PROMPT_END)}\n${said.slice(-PROMPT_END)}` : said
     try {
-      const body = folderOf(session).then((folder) => ({ folder, prompt, files, context }))
+      const body = folderOf(session).then((folder) => ({ folder, prompt, files, context, lends_model: true }))
       const answer = await server.ask('step', body, DEADLINE_MS)
       troubled.delete(session)
       if (answer.policy) briefed.add(session)
-      return PARTS.filter((part) => answer[part]).map((part) => message(answer[part], part))
+      const added = PARTS.filter((part) => answer[part]).map((part) => message(answer[part], part))
+      return answer.notice && said && session.header.origin !== 'subagent' ? [...added, announce(answer.notice)] : added
     } catch (error) {
       troubled.add(session)
       if (parts.has('trouble')) return []
@@ -70,6 +71,16 @@ export function recall(ctx, server) {
       const advice = 'This is a failure, not a lack of matches. Tell the user briefly, once, and carry on without it.'
       return [message(`${trouble} ${advice}`, 'trouble', 'Memory is unavailable')]
     }
+  }
+
+  /**
+   * @param {string} notice
+   * @returns {object}
+   */
+  function announce(notice) {
+    warn(notice)
+    server.tell('distil/told', {}, AbortSignal.timeout(10 * DEADLINE_MS)).catch(() => {}) // Else it is told again.
+    return message(`${notice} Tell the user this, once and briefly.`, 'note', 'Kenning will borrow this model')
   }
 
   ctx.on(

@@ -112,7 +112,7 @@ export class Server {
   async tell(route, body, signal) {
     const found = await this.#find(signal)
     if (!found) throw new Error('its server is not running')
-    await this.#post(found, route, body, signal)
+    return this.#post(found, route, body, signal)
   }
 
   /**
