@@ -63,11 +63,11 @@ def test_the_model_pages_through_sessions_and_loads_part_of_one(api, repository)
     new(api)
     assert len(listed(api, shop, limit=100)) == 46
     recent = api.tool(shop, "memory_browse")
-    assert "2026-02-10 viking://~/sessions/cx-long (codex, length 30) Step 0." in recent
+    assert "2026-02-10 viking://~/sessions/cx-long Step 0. (codex, length 30)" in recent
     assert "viking://~/sessions/ has older sessions" in recent
     assert "6 older, from offset 40" in api.tool(shop, "memory_browse", uri="viking://~/sessions")
     oldest = api.tool(shop, "memory_browse", uri="viking://~/sessions/", offset=45)
-    assert oldest.splitlines()[2:-1] == ["2026-02-10 viking://~/sessions/cc-0 (claude-code, length 1) Task 0"]
+    assert oldest.splitlines()[2:-1] == ["2026-02-10 viking://~/sessions/cc-0 Task 0 (claude-code, length 1)"]
     ending = api.tool(shop, "memory_read", uri="viking://~/sessions/cx-long", offset=28)
     assert [line for line in ending.splitlines() if line.startswith("user")] == ["user: Step 28.", "user: Step 29."]
     assert api.tool(shop, "memory_read", uri="viking://~/sessions/cc-other").startswith("Error: Nothing is stored")

@@ -278,7 +278,8 @@ def _session_line(rows: Rows, session: Record, scopes: list[int]) -> str:
     """Its length is in passages, which is what memory_read's offset counts."""
     length = rows.count(schema.passages, session_id=session.id, scope=scopes)
     about = ", ".join(filter(None, [earlier.host_of(session.name), f"length {length}"]))
-    return _line(f"{tree.SESSIONS}/{session.name} ({about})", session.said_at, earlier.heading(rows, session, scopes))
+    line = _line(f"{tree.SESSIONS}/{session.name}", session.said_at, earlier.heading(rows, session, scopes))
+    return f"{line} ({about})"
 
 
 def _listing(page: list[str], offset: int, total: int) -> str:
