@@ -90,6 +90,8 @@ class Codex(Agent):
         # As a user does with /hooks, and when first asked about a tool.
         config["hooks"] = {"state": {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in self.hooks()}}
         config["mcp_servers"]["kenning"]["default_tools_approval_mode"] = "approve"
+        # Otherwise Codex begins without a server that is slow to start, and the script cannot wait.
+        config["mcp_servers"]["kenning"].update(required=True, startup_timeout_sec=60)
         self.config.write_text(tomlkit.dumps(config))
         return self
 
