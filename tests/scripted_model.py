@@ -14,6 +14,8 @@ class ScriptedModel:
     def __init__(self):
         self.requests = []
         self.on_request = lambda: None
+        self.lent, self.distil = [], lambda prompt: '{"memories": []}'
+        """The requests that were made to distil, and what answers them."""
         self._replies = deque()
         model = self
 
@@ -66,6 +68,11 @@ class ScriptedModel:
             self.requests.append(request)
             self.on_request()
             reply = self._replies.popleft() if self._replies else "Noted."
+        elif "Stored memories:" in (
+            prompt := "".join(_texts((request.get("messages") or [{}])[-1].get("content", "")))
+        ):
+            self.lent.append(request)
+            reply = self.distil(prompt)
         events = _responses(reply) if "input" in request else _messages(reply, request.get("model"))
         return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
 

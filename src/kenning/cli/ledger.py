@@ -73,7 +73,7 @@ def _retrying(found: Answer) -> str:
 
 
 def _action(version: Answer) -> str:
-    return _ACTIONS[version["action"]] + " (undone)" * version["undone"]
+    return _ACTIONS[version["action"]] + " (undone)" * bool(version["undone"])
 
 
 def _evidence(version: Answer) -> list[str]:

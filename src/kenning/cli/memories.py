@@ -48,7 +48,8 @@ def history(target: str | None, everywhere: bool, as_json: bool) -> None:
 def edit(target: str, text: tuple[str, ...], as_json: bool) -> None:
     """Change a memory's words. No model rewrites them afterwards.
 
-    With no TEXT, it opens your editor: for a commit, on each memory that it wrote. A TEXT of - is read from standard input.
+    With no TEXT, it opens your editor: for a commit, on each memory that it wrote. A TEXT of - is read from
+    standard input.
     """
     server = client.connect(Home())
     if (id := _commit(target)) is not None and text:

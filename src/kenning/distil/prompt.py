@@ -22,10 +22,11 @@ have none. Leave out the task of the moment, moods, guesses, and what the code a
 Answer with one JSON object, and no other text:
 {"memories": [{"kind": "decision", "text": "…", "quotes": ["…"]}]}
 
-- kind: "preference" (how the user wants things done), "decision" (settled for this project), "fact", "event" (something \
-that happened), or "lesson" (what failed, and what worked).
+- kind: "preference" (how the user wants things done), "decision" (settled for this project), "fact", "event" \
+(something that happened), or "lesson" (what failed, and what worked).
 - text: one sentence that stands alone, in the user's language and in the words of its quotes. Add nothing to them.
-- quotes: the sentences of the conversation that show it, copied exactly. A preference or a decision needs the user's own.
+- quotes: the sentences of the conversation that show it, copied exactly. A preference or a decision needs the \
+user's own.
 - "general": true, only for a personal preference that holds in every project.
 - "same_as": the id of a stored memory that says this already. If there is something to add, text is the two merged.
 - "replaces": the id of a stored memory that cannot be true together with this one, whichever is the later.
@@ -76,7 +77,7 @@ def has_something(part: Part) -> bool:
 
 
 def related(memory: Memory, rows: Rows, part: Part) -> list[Record]:
-    """The memories that are closest to what the user said, and then the standing ones. Keywords suffice to find them."""
+    """The memories that are closest to what the user said, and then the standing ones."""
     project = projects.of_scope(rows, part.scope)
     ask = Ask("", project, searching=True, narrowing=Narrowing(kinds=[Kind.MEMORY]))
     spoken = [row.text for row in part.passages if row.kind == Kind.USER] or [row.text for row in part.passages]

@@ -40,10 +40,10 @@ class Lease:
     token: str
     model: str
     """The session's, as its host names it."""
+    system: str
     prompt: str
-    system: str = prompt.SYSTEM
-    max_tokens: int = prompt.ANSWER_TOKENS
-    seconds: int = CALL_SECONDS
+    max_tokens: int
+    seconds: int
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _begin(memory: Memory, commit: Record, session: Record, part: prompt.Part, r
         spending.charge(rows, day, asked + prompt.ANSWER_TOKENS, calls=1)
         running = {"error": "", "attempts": commit.attempts + 1, "due_at": now() + 1000 * (CALL_SECONDS + 30)}
         _set(rows, commit.id, state=Distillation.RUNNING, lease=held | {"day": day, "asked": asked}, **running)
-    return Lease(commit.id, token, session.model, text)
+    return Lease(commit.id, token, session.model, prompt.SYSTEM, text, prompt.ANSWER_TOKENS, CALL_SECONDS)
 
 
 def finish(memory: Memory, id: int, token: str, outcome: Outcome) -> None:
@@ -217,7 +217,7 @@ def _fail(rows: Rows, commit: Record, reason: str, outcome: Outcome) -> None:
 
 
 def expire(memory: Memory) -> None:
-    late = {"state": Distillation.RUNNING.value, "due_at__lt": now()}
+    late: dict[str, Any] = {"state": Distillation.RUNNING.value, "due_at__lt": now()}
     with memory.space.read() as rows:
         if not rows.count(commits, **late):
             return
@@ -229,7 +229,7 @@ def expire(memory: Memory) -> None:
 
 def retry(rows: Rows, ids: list[int] | None = None) -> int:
     """Try now what failed or waits, with its attempts counted afresh. Returns how many."""
-    found = rows.column(commits, "id", state=_TO_DO, **({} if ids is None else {"id": ids}))
+    found = [id for id in rows.column(commits, "id", state=_TO_DO) if ids is None or id in ids]
     _set(rows, found, state=Distillation.WAITING, attempts=0, due_at=now(), error="")
     spending.resume(rows)
     return len(found)

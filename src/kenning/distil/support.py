@@ -15,8 +15,10 @@ _END = re.compile(r"[.!?](?=\s|$)|[。！？\n]")
 _SAME = str.maketrans("’‘“”`，：；（）", "''\"\"',:;()")
 _MARKS = {
     "denies": r"\b(?:no|not|never|nor|none|cannot|without|avoid\w*|stop\w*)\b|n['’]t\b|\bdont\b|[不别没勿禁无非]",
-    "doubts": r"\b(?:if|unless|maybe|might|perhaps|could|would|whether|probably)\b|如果|要是|除非|可能|也许|或许|[?？吗]",
-    "contrasts": r"\b(?:but|except|instead|rather than|used to|until)\b|\bfrom\b.{1,80}\bto\b|但|除了|而是|以前|原来|之前",
+    "doubts": r"\b(?:if|unless|maybe|might|perhaps|could|would|whether|probably)\b"
+    r"|如果|要是|除非|可能|也许|或许|[?？吗]",
+    "contrasts": r"\b(?:but|except|instead|rather than|used to|until)\b|\bfrom\b.{1,80}\bto\b"
+    r"|但|除了|而是|以前|原来|之前",
     "limits": r"\bonly\b|只|仅",
     "is before": r"\bbefore\b",
     "is after": r"\bafter\b",

@@ -115,15 +115,16 @@ def _read(job: Job, order: Order, sources: list[Source]) -> dict[str, _Host]:
         hosts[source.host].sources += 1
         hosts[source.host].unchanged += 1
     progress = _Progress(job, sum(source.size for source in unread))
-    for source in unread:
-        host = hosts[source.host]
-        host.unchanged -= 1
-        progress.begin(source.size)
-        try:
-            reading.read(source, host.tally, progress.advance)
-        except Unreadable as error:
-            host.unreadable.append(str(error))
-    reading.finish()
+    with job.memory.embedding.postponed():
+        for source in unread:
+            host = hosts[source.host]
+            host.unchanged -= 1
+            progress.begin(source.size)
+            try:
+                reading.read(source, host.tally, progress.advance)
+            except Unreadable as error:
+                host.unreadable.append(str(error))
+        reading.finish()
     return hosts
 
 

@@ -65,9 +65,9 @@ export function lendModel(ctx, server) {
     }
   }
 
-  // By its first reply a conversation has started the server, and its model is known to work.
+  // By its first message a conversation has started the server.
   ctx.on('session/event', (_, { type }) => {
-    if (type === 'assistant/message') running ??= run()
+    if (type === 'user/message') running ??= run()
     if (type === 'turn/end') nap.abort()
   })
 
