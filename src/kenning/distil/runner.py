@@ -11,7 +11,7 @@ from kenning.memory.user import Memory
 from kenning.records import LAST_TIME, now
 from kenning.store import schema
 
-_GATHER_SECONDS, _AFTER_TROUBLE_MS = 2, 60_000
+_GATHER_SECONDS, _LONGEST_WAIT, _AFTER_TROUBLE_MS = 2, 300, 60_000
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Runner:
     def wake(self, memory: Memory, seconds: float = 0) -> None:
         """Look at it within this long."""
         due = now() + int(1000 * seconds)
-        if self._due.get(memory, due) >= due:  # Most writes find it due already.
+        if not now() < self._due.get(memory, due) < due:  # Most writes find it due soon already.
             with self._changed:
                 self._due[memory] = min(self._due.get(memory, due), due)
                 self._changed.notify_all()
@@ -86,7 +86,8 @@ class Runner:
                     self._busy = memory
                     del self._due[memory]
                     return memory
-                self._changed.wait((self._due[memory] - now()) / 1000 if memory else None)
+                # A wait does not count the time that the machine sleeps.
+                self._changed.wait(min((self._due[memory] - now()) / 1000, _LONGEST_WAIT) if memory else None)
         return None
 
     def _work(self, memory: Memory) -> int | None:
