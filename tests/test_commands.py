@@ -20,7 +20,7 @@ def test_remember_recall_forget(repository, home):
     assert "note: Reply briefly." in kenning("recall", "reply", cwd=other)
     assert "because:" in kenning("recall", "--explain", "staging", cwd=shop)
     assert "0 sessions, 2 notes, 2 passages" in kenning("status", cwd=shop)
-    assert kenning("forget", kept["uri"]) == "Forgot 1 note or file.\n"
+    assert kenning("forget", kept["uri"]).startswith("Forgot 1 note or file.\nOut of reach:")
     assert files_holding(home.path, "listens") == []
     assert "Nothing is stored at" in kenning("forget", kept["uri"], ok=False)
 

@@ -7,6 +7,7 @@ import click
 
 from kenning import client
 from kenning.cli import history_report
+from kenning.cli.forgetting import carry_out, consent_options
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, show
 from kenning.errors import Invalid
@@ -64,14 +65,13 @@ def show_session(session: str, as_json: bool) -> None:
 
 @sessions.command()
 @click.argument("session")
-@json_option
-def delete(session: str, as_json: bool) -> None:
+@consent_options
+def delete(session: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Delete a session for good.
 
     No import brings it back, and nothing that is said in it later is kept. The agent's own log stays.
     """
-    receipt = client.connect(Home()).call("sessions/delete", id=text_of((session,)))
-    show(receipt, as_json, f"{receipt['id']}: {receipt['summary']}")
+    carry_out("forget", {"session": text_of((session,))}, as_json, yes, dry_run, needs_yes=False)
 
 
 def _list(as_json: bool, host: str | None, **asked: Any) -> None:

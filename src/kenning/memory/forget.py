@@ -1,62 +1,49 @@
-"""Delete what an address names, from every file of the home."""
+"""Delete what an address names, or a whole project, from every file of the home."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
 
-from kenning.errors import Denied, Invalid
-from kenning.memory import addresses, files, passages, sessions, tombstones, tree
+from kenning.errors import Denied, Invalid, NotFound
+from kenning.memory import addresses, cascade, needles, passages, places, projects, sessions, tombstones, traces, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.passages import Scopes, within
+from kenning.memory.projects import Mode, Project
+from kenning.memory.receipts import Receipt as Receipt
 from kenning.memory.user import Memory
+from kenning.records import Kind
 from kenning.store import schema
-from kenning.store.space import Record, Rows
-
-_BATCH = 2000
+from kenning.store.space import Rows
 
 
-@dataclass
-class Receipt:
-    messages: int = 0
-    files: int = 0
-    sessions: int = 0
-    directories: int = 0
-
-    def count(self, dropped: list[Record]) -> None:
-        self.directories += sum(row.is_dir for row in dropped)
-        self.files += sum(not row.is_dir for row in dropped)
-
-    def summary(self) -> str:
-        names = {
-            "session": self.sessions,
-            "message": self.messages,
-            "note or file": self.files,
-            "folder": self.directories,
-        }
-        plural = {"note or file": "notes or files"}
-        counts = [f"{n} {name if n == 1 else plural.get(name, f'{name}s')}" for name, n in names.items() if n]
-        beyond = " The agent's own log of the conversation is out of reach." * bool(self.messages)
-        return f"Forgot {', '.join(counts) or 'nothing'}.{beyond}"
+class _OnlyLooking(Exception):
+    """Rolls a dry run back."""
 
 
 def forget(memory: Memory, path: str, recursive: bool = False, scopes: Scopes = None, thorough: bool = True) -> Receipt:
     """A passage stands for the whole message or file that it is a piece of."""
-    with memory.space.write() as rows:
-        receipt = delete(rows, path, recursive, scopes)
-    for indexer, part in memory.indexers(rows):
-        if part.changed:
-            indexer.purge()
-    memory.space.database.scrub(rebuild=thorough)
+    return carry_out(memory, lambda rows: delete(rows, path, recursive, scopes))
+
+
+def carry_out(memory: Memory, change: Callable[[Rows], Receipt], dry_run: bool = False) -> Receipt:
+    """Make a change, and clear what it removed from the disk. A preview is the same change, rolled back."""
+    with suppress(_OnlyLooking), memory.space.write() as rows:
+        receipt = change(rows)
+        if receipt.counts() and rows.count(schema.users, account=rows.space.account, name__ne=rows.space.owner):
+            receipt.beyond("Other users' own copies.")
+        if dry_run:
+            raise _OnlyLooking
+    if not dry_run:
+        for indexer, part in memory.indexers(rows):
+            if part.changed:
+                indexer.purge()
+        memory.space.database.scrub()
     return receipt
 
 
 def delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
     receipt = Receipt()
     if addresses.span(path):
-        found = passages.require(rows, path, scopes)
-        if ids := list({row.message_id for row in found if row.message_id}):
-            _drop_messages(rows, receipt, found[0].session_id, id=ids)
-        for part in rows.both:
-            receipt.count(files.drop(part, id=list({row.file_id for row in found if row.file_id})))
+        _drop_span(rows, receipt, path, scopes)
         return receipt
     if path in ("", "user", "~", "agent", "system"):
         raise Denied(f"{SCHEME}{path} cannot be deleted. Name something inside it.")
@@ -66,36 +53,76 @@ def delete(rows: Rows, path: str, recursive: bool, scopes: Scopes) -> Receipt:
     if name := tree.session_name(path):
         _drop_from_session(rows, receipt, name, path.split("/")[3:], scopes)
     elif path == tree.SESSIONS:
-        for session in sessions.everything(rows):
+        for session in rows.all(schema.sessions, "name", **within(scopes)):
             _drop_from_session(rows, receipt, session.name, [], scopes)
     else:
-        receipt.count(files.drop_tree(rows, path))
+        for file in rows.all(schema.files, "id path", **places.below(path) if is_dir else {"path": path}):
+            cascade.note_sources(rows, receipt, file)
+        cascade.drop_tree(rows, receipt, path)
     return receipt
+
+
+def project_named(rows: Rows, name: str, folder: projects.Place) -> Project:
+    """By its name or its peer name, or else the one that a folder is in."""
+    fitting = [one for one in projects.everything(rows) if name in (one.name, one.peer)]
+    fitting = [one for one in fitting if one.peer == name] or fitting
+    if fitting[1:]:
+        peers = " or ".join(one.peer for one in fitting)
+        raise Invalid(f"{len(fitting)} projects are called {name}. Give its folder, or its peer name: {peers}.")
+    project = fitting[0] if fitting else projects.find(rows, folder)
+    if project.id <= 0:
+        raise NotFound(f"There is no project called or at {name!r}. `kenning status --json` lists them.")
+    return project
+
+
+def delete_project(rows: Rows, project: Project) -> Receipt:
+    receipt, ids = Receipt(projects=1), [project.id, *project.absorbs]
+    receipt.show("project", f"{project.name} ({project.peer})")
+    cascade.drop_files(rows, receipt, rows.column(schema.files, "id", "-path", scope=ids))
+    touched = {*rows.column(schema.messages, "session_id", scope=ids), *rows.column(schema.sessions, "id", scope=ids)}
+    for session in rows.all(schema.sessions, id=sorted(touched)):
+        cascade.drop_messages(rows, receipt, session.id, scope=ids)
+        if other := rows.first(schema.messages, "scope", session_id=session.id):
+            rows.update(schema.sessions, {"scope": other.scope}, id=session.id, scope=ids)
+        else:
+            cascade.drop_session(rows, receipt, session)
+    for path in rows.column(schema.pins, "path", scope=ids):
+        receipt.beyond(f"{path}, which was pinned.")
+    rows.delete(schema.pins, scope=ids)
+    known = rows.all(schema.checkouts, "root origin", project_id=ids) + rows.all(schema.peers, "peer", project_id=ids)
+    tombstones.bury_project(rows, names := set(needles.strings(known)) - {""})
+    traces.drop_ended_jobs(rows, lambda job: not names.isdisjoint(needles.strings(job)))
+    if project.mode != Mode.ON or any(rows.column(schema.projects, "choices", id=ids)):
+        receipt.note("Its name, path and settings stay on record, so that what is switched off there stays off.")
+    else:
+        rows.delete(schema.peers, project_id=ids)
+        rows.delete(schema.checkouts, project_id=ids)
+        rows.delete(schema.projects, id=ids)
+    return receipt
+
+
+def _drop_span(rows: Rows, receipt: Receipt, path: str, scopes: Scopes) -> None:
+    found = passages.require(rows, path, scopes)
+    if ids := list({row.message_id for row in found if row.message_id}):
+        if rows.count(schema.passages, message_id=ids) > len(found):
+            receipt.note("The address names a part of a message, and the whole message goes with it.")
+        cascade.drop_messages(rows, receipt, found[0].session_id, id=ids)
+    for part in rows.both:
+        if file := part.first(schema.files, "id path", id=found[0].file_id or 0):
+            if places.kind(file.path) != Kind.MEMORY:
+                receipt.note(f"The address names a passage, and the whole document goes with it: {SCHEME}{file.path}")
+            cascade.note_sources(part, receipt, file)
+            cascade.drop_files(part, receipt, [file.id])
 
 
 def _drop_from_session(rows: Rows, receipt: Receipt, name: str, inside: list[str], scopes: Scopes) -> None:
     session = sessions.get(rows, name)
     if inside == [tree.TRANSCRIPT]:
-        _drop_messages(rows, receipt, session.id, commit_id=None, **within(scopes))
+        cascade.drop_messages(rows, receipt, session.id, commit_id=None, **within(scopes))
     elif inside:
         # The emptied archives stay, so that later ones keep their numbers.
         chosen = [row.id for archive, row in sessions.archives(rows, session).items() if inside[1:2] in ([], [archive])]
-        _drop_messages(rows, receipt, session.id, commit_id=chosen, **within(scopes))
+        cascade.drop_messages(rows, receipt, session.id, commit_id=chosen, **within(scopes))
     else:
-        _drop_messages(rows, receipt, session.id)
+        cascade.drop_session(rows, receipt, session)
         tombstones.bury_session(rows, name)
-        rows.delete(schema.commits, session_id=session.id)
-        rows.delete(schema.sessions, id=session.id)
-        receipt.sessions += 1
-
-
-def _drop_messages(rows: Rows, receipt: Receipt, session_id: int, **filters: Any) -> None:
-    (name,) = rows.column(schema.sessions, "name", id=session_id)
-    while found := rows.all(schema.messages, "", "", _BATCH, session_id=session_id, **filters):
-        ids = [row.id for row in found]
-        files.drop_passages(rows, rows.column(schema.passages, "id", message_id=ids))
-        rows.delete(schema.messages, id=ids)
-        tombstones.bury_messages(rows, name, found)
-        rows.update(schema.sessions, {"title": ""}, id=session_id)
-        receipt.messages += len(ids)
-    sessions.recount(rows, session_id)

@@ -23,7 +23,7 @@ class Prepared:
     place: Place
     left_out: Counter[str] = field(default_factory=Counter)
     barred: list[bytes] = field(default_factory=list)
-    """Messages with no time that were said in a pause, which a later reading could not tell."""
+    """Messages with no time that were said in a pause or before a forgetting, which a later reading could not tell."""
 
 
 def prepare(
@@ -45,14 +45,15 @@ def prepare(
     identities = [rows.space.identify(message.key or "") for message in said]
     settled = dict.fromkeys(rows.column(schema.messages, "identity", identity=identities), KNOWN)
     settled |= dict.fromkeys(tombstones.among(rows, identities), FORGOTTEN)
-    wanted = []
+    wanted, forgotten_at = [], _forgotten_at(rows, place)
     for message, identity in zip(said, identities, strict=True):
         time = message.time or conversation.time or now()
-        reason = settled.get(identity) or (PAUSED if project.was_paused(time) else objection(time))
+        reason = settled.get(identity) or (FORGOTTEN if time < forgotten_at else None)
+        reason = reason or (PAUSED if project.was_paused(time) else objection(time))
         wanted.append(not reason)
         if reason:
             prepared.left_out[reason] += 1
-        if reason == PAUSED and message.time == UNDATED:
+        if reason in (PAUSED, FORGOTTEN) and message.time == UNDATED:
             prepared.barred.append(identity)
     kept = []
     if any(wanted):  # Those left out are cleaned too: they may name a secret that a later one repeats.
@@ -83,6 +84,12 @@ def store(rows: Rows, prepared: Prepared) -> int:
     return added
 
 
+def _forgotten_at(rows: Rows, place: Place) -> int:
+    if checkout := projects.checkout_of(place):
+        return tombstones.project_forgotten_at(rows, [checkout.root, checkout.origin, checkout.peer])
+    return tombstones.project_forgotten_at(rows, [place] if isinstance(place, str) else [])
+
+
 def _set_apart(rows: Rows, conversation: Conversation, scope: int) -> list[Message]:
     """With no ids and no times, sessions that open alike have equal keys. In two projects they are no fork or copy."""
     undated = [rows.space.identify(one.key) for one in conversation.messages if one.key and one.time == UNDATED]
@@ -99,7 +106,12 @@ def _set_apart(rows: Rows, conversation: Conversation, scope: int) -> list[Messa
 
 def _retract(rows: Rows, keys: list[str]) -> None:
     for row in rows.all(schema.messages, "id session_id", identity=list(map(rows.space.identify, keys))):
-        files.drop_passages(rows, rows.column(schema.passages, "id", message_id=row.id))
+        ids = rows.column(schema.passages, "id", message_id=row.id)
+        for cited in rows.all(schema.evidence, "id quote", passage_id=ids):  # Or a forgetting would miss its memory.
+            others = rows.all(schema.passages, "id text", "-id", session_id=row.session_id, message_id__ne=row.id)
+            if heir := next((id for id, text in others if cited.quote in text), None):
+                rows.update(schema.evidence, {"passage_id": heir}, id=cited.id)
+        files.drop_passages(rows, ids)
         rows.delete(schema.messages, id=row.id)
         sessions.recount(rows, row.session_id)
 

@@ -1,11 +1,13 @@
 """The SQLite file: opening it, locking it, and saying in words why it failed."""
 
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import cast
 
@@ -17,7 +19,10 @@ from kenning.store import migrations
 
 Cursor = sqlite3.Cursor
 _PRAGMAS = ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-16000")
-REBUILT_UP_TO = 300_000_000
+_HEADER_SIZES = {2: 12, 5: 12, 10: 8, 13: 8}  # By the first byte of a b-tree page: see sqlite.org/fileformat2.html.
+_MOST_PAGES = 2 << 24  # Other pages begin with a page's number, whose first byte is 0 or 1 below this.
+_LOCK_PAGE = 1 << 30  # Its offset. It holds nothing, and Windows forbids reading it.
+_IN_USE = "It is deleted, but a copy stays in {}-wal while another program uses the database."
 _NO_ROOM = "The disk that holds {} is full or cannot be written. Free some space; what was already stored is safe."
 _DAMAGED = "{} is damaged or is not a database. Restore it from a backup, or move it away to start afresh."
 _REFUSED = "{} cannot be opened for writing. Check its folder's permissions and free space."
@@ -38,6 +43,8 @@ class Database:
         if not path.exists():
             path.touch(mode=0o600)
         self._writer = threading.Lock()  # SQLite's own wait is a sleeping poll.
+        self._file: FileIO | None = None
+        """Stays open once used: closing any descriptor of a file releases the locks that SQLite holds on it."""
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": 10, "cached_statements": 512},
@@ -83,24 +90,60 @@ class Database:
         with self._writer, self.reading() as cursor, cursor.connection:
             yield cursor.execute("BEGIN IMMEDIATE")
 
-    def scrub(self, rebuild: bool) -> None:
-        """Clear old copies of deleted rows.
+    def scrub(self, rebuild: bool = False) -> None:
+        """Clear old copies of deleted rows. Writers wait meanwhile.
 
-        The write-ahead log holds them. So, now and then, does the unused part of a page that a row once moved out of,
-        which only rebuilding the file clears. That takes time in proportion to its size, and blocks writers.
+        The write-ahead log holds them. So, now and then, does the unused middle of a page that a row once moved out
+        of, which `secure_delete` misses. Rebuilding clears that too and shrinks the file, but is many times slower.
         """
         with self._writer, self.reading() as cursor:
-            if rebuild and self.path.stat().st_size <= REBUILT_UP_TO:
+            pages, size, is_mapped = (_pragma(cursor, name) for name in ("page_count", "page_size", "auto_vacuum"))
+            if rebuild := rebuild or bool(is_mapped) or pages >= _MOST_PAGES:
                 cursor.execute("VACUUM")
-            if cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise Unavailable(f"It is deleted, but a copy stays in {self.path}-wal while another program reads it.")
+            if _pragma(cursor, "wal_checkpoint(TRUNCATE)"):
+                raise Unavailable(_IN_USE.format(self.path))
+            if not rebuild:
+                self._clear_pages(cursor, size)
+
+    def _clear_pages(self, cursor: Cursor, size: int) -> None:
+        with cursor.connection:
+            cursor.execute("BEGIN IMMEDIATE")
+            if Path(f"{self.path}-wal").stat().st_size:
+                raise Unavailable(_IN_USE.format(self.path))
+            try:
+                self._file = self._file or FileIO(self.path, "r+")
+                _zero_unused(self._file, _pragma(cursor, "page_count"), size)
+            except OSError:
+                raise Unavailable(_NO_ROOM.format(self.path)) from None
+            # A cached page would be written back with its old bytes. Any write makes other connections drop theirs.
+            cursor.execute(f"PRAGMA user_version={_pragma(cursor, 'user_version')}")
+        cursor.execute("PRAGMA shrink_memory")
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._file:
+            self._file.close()
 
     def _explained(self, error: BaseException) -> BaseException:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         return Unavailable(_TROUBLE[code].format(self.path)) if code in _TROUBLE else error
+
+
+def _pragma(cursor: Cursor, name: str) -> int:
+    return int(cursor.execute(f"PRAGMA {name}").fetchall()[0][0])
+
+
+def _zero_unused(file: FileIO, pages: int, size: int) -> None:
+    """Between each page's cell pointers and its cells. SQLite reads nothing there, so a crash midway does no harm."""
+    zeros = bytes(size)
+    for offset in range(size, pages * size, size):  # The first page holds only the schema.
+        file.seek(offset)
+        if offset != _LOCK_PAGE and (header := _HEADER_SIZES.get((page := file.read(size))[0])):
+            start, end = header + 2 * int.from_bytes(page[3:5]), int.from_bytes(page[5:7]) or 65536
+            if start < end <= size and not zeros.startswith(page[start:end]):
+                file.seek(offset + start)
+                file.write(zeros[start:end])
+    os.fsync(file.fileno())
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from kenning.errors import Denied, Invalid, KenningError
-from kenning.memory import addresses, files, places, projects, sessions, tree
+from kenning.memory import addresses, files, places, projects, sessions, tombstones, tree
 from kenning.memory.files import Content
 from kenning.memory.user import Memory
 from kenning.records import Kind, Message
@@ -27,6 +27,7 @@ _ABSTRACT = ".abstract.md"
 _BOOKKEEPING = re.compile(r"\.(?:overview\.md|relations\.json|source\.json|path\.ovlock)")
 _TRANSCRIPT = re.compile(r"~/sessions/[^/]+/(?:history/archive_(\d+)/)?messages\.jsonl")
 _TRAILER = re.compile(rb"\s{0,8}<!-- MEMORY_FIELDS\s(?:(?!<!-- MEMORY_FIELDS).)*?-->\s*\Z", re.DOTALL)
+_FORGOTTEN = "it was forgotten or redacted here"
 _BATCH_BYTES, _BATCH_MESSAGES = 500_000, 1000
 
 
@@ -34,6 +35,12 @@ class Entry(NamedTuple):
     path: str
     read: Callable[[], bytes]
     time: int | None = None
+    """A workspace's files have one, and a pack's do not."""
+
+    @property
+    def revives(self) -> bool:
+        """Whether it may bring back what was forgotten: a pack is asked for by name, and a workspace is not."""
+        return self.time is None
 
 
 @dataclass
@@ -72,12 +79,21 @@ def _content(memory: Memory, entry: Entry) -> Content | None:
     if _BOOKKEEPING.fullmatch(name := addresses.name(entry.path)):
         return None
     if name == _ABSTRACT:
-        _describe(memory, addresses.parent(entry.path), entry.read())
+        if not _is_forgotten(memory, entry, addresses.parent(entry.path)):
+            _describe(memory, addresses.parent(entry.path), entry.read())
         return None
     if entry.path.startswith("~/privacy/"):
         raise Invalid("Kenning keeps no vault of secrets")
     data = _TRAILER.sub(b"", entry.read()) if places.kind(entry.path) == Kind.MEMORY else entry.read()
-    return files.from_bytes(entry.path, data, entry.time)
+    content = files.from_bytes(entry.path, data, entry.time)
+    if _is_forgotten(memory, entry, entry.path, content.text):
+        raise Invalid(_FORGOTTEN)
+    return content
+
+
+def _is_forgotten(memory: Memory, entry: Entry, path: str, text: str = "") -> bool:
+    with memory.space.read() as rows:
+        return not entry.revives and tombstones.has_file(places.holder(rows, path), path, text)
 
 
 def _describe(memory: Memory, folder: str, abstract: bytes) -> None:
@@ -119,8 +135,8 @@ class _Session:
             if "/tool-results/" in entry.path:
                 raise Invalid("it is a long tool output, of which its message keeps the start")
             return
-        new = []
-        for peer, message in _messages(entry, report, self._memory.capture.secrets.of(self._name)):
+        new, said = [], list(_messages(entry, report, self._memory.capture.secrets.of(self._name)))
+        for peer, message in said if entry.revives else self._unforgotten(said):
             self._seen[same := (message.time, message.role, message.text)] += 1
             if self._seen[same] > self._stored[same]:
                 new.append((peer, replace(message, key=token_hex()) if self._seen[same] > 1 else message))
@@ -131,6 +147,13 @@ class _Session:
                 if transcript[1] and new and start + _BATCH_MESSAGES >= len(new):
                     sessions.commit(rows, sessions.get(rows, self._name), 0)
         report.carried["session"] += not transcript[1]
+
+    def _unforgotten(self, said: list[tuple[str | None, Message]]) -> list[tuple[str | None, Message]]:
+        with self._memory.space.read() as rows:
+            left = tombstones.unforgotten(rows, self._name, said)
+            if tombstones.has_session(rows, self._name) or (said and not left):
+                raise Invalid(_FORGOTTEN)
+        return left
 
 
 def _messages(entry: Entry, report: Report, secrets: set[str]) -> Iterator[tuple[str | None, Message]]:
