@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from logs import FORMATS, assistant, tool, user
@@ -98,11 +99,11 @@ def test_a_text_goes_from_everything_that_holds_it(either, home):
     assert api.say("w", "Bluefinch pays late.")["added"] == 1
 
 
-def test_a_memory_falls_back_and_then_goes_with_its_evidence(api, home, tmp_path):
+def test_a_memory_falls_back_and_then_goes_with_its_evidence(api, home):
     api.say("s", "We have one client.", "Yes.", "They are in Oslo.")
     distil(api, "There is one client.", 1, "one client")
     distil(api, "There is one client, in Oslo.", 3, "in Oslo", "merge")
-    assert "falls back" in api.tool(tmp_path, "memory_forget", uri="viking://~/p/3")
+    assert "falls back" in api.tool(Path.home(), "memory_forget", uri="viking://~/p/3")
     assert api.read(f"viking://{PATH}") == "There is one client."
     assert column(api, schema.messages, "text") == ["We have one client.", "Yes."]
     assert column(api, schema.versions, "commit_id") == [1]
@@ -169,7 +170,7 @@ def test_the_commands_preview_and_want_consent(repository):
     assert "The client is Bluefinch" in kenning("forget", "--text", "bluefinch", "--dry-run", "--yes")
     assert json.loads(kenning("forget", "--text", "bluefinch", "--yes", "--json"))["files"] == 1
     told = kenning("redact", "-", input=SECRET, ok=False) + kenning("redact", "-", "--yes", input=f"{SECRET}\n")
-    assert "Redacted 1 note or file." in told
+    assert "Redacted 1 note or file, 1 version of a memory." in told
     assert "tr0ub4dor" not in told.lower()
     kenning("project", "off", cwd=shop)
     (shop / "docs").mkdir()
@@ -207,13 +208,13 @@ def test_copying_a_workspace_again_brings_nothing_back(api, home, tmp_path):
     }.items():
         (path := tmp_path / "viking/default/user/default" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    api.own("copy-workspace", path=str(tmp_path))
+    api.own("workspace", path=str(tmp_path))
     api.settle()
     assert api.own("forget", text="bluefinch")["files"] == 1
     api.own("forget", session="b")
     api.own("forget", uri="viking://~/resources/gone", recursive=True)
     api.own("redact", secret=SECRET)
-    api.own("copy-workspace", path=str(tmp_path))
+    api.own("workspace", path=str(tmp_path))
     api.settle()
     assert [word for word in ("Bluefinch", "Herons", SECRET) if not nowhere(home, word)] == []
     assert column(api, schema.messages, "text") == ["Say [redacted] twice."]
@@ -241,7 +242,7 @@ def test_a_secret_is_struck_out_and_the_rest_stays(either, home):
     api.say("w", f"First {SECRET}.", at=AT)
     assert nowhere(home, SECRET[:9])
     assert column(api, schema.messages, "identity") == identities
-    assert "The cellar opens to [redacted] at night." in api.block("When does the cellar open?")
+    assert "The cellar opens to [redacted] at night." in api.find("cellar at night")
     (cited,) = column(api, schema.evidence, "passage_id")
     assert column(api, schema.passages, "text", id=cited) == ["The cellar opens to [redacted] at night."]
     assert column(api, schema.passages, "text", session_id=2) == ["First [redacted].", "Second."]

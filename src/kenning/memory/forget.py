@@ -91,6 +91,7 @@ def delete_project(rows: Rows, project: Project) -> Receipt:
     rows.delete(schema.pins, scope=ids)
     known = rows.all(schema.checkouts, "root origin", project_id=ids) + rows.all(schema.peers, "peer", project_id=ids)
     tombstones.bury_project(rows, names := set(needles.strings(known)) - {""})
+    names.add(project.name)
     traces.drop_ended_jobs(rows, lambda job: not names.isdisjoint(needles.strings(job)))
     if project.mode != Mode.ON or any(rows.column(schema.projects, "choices", id=ids)):
         receipt.note("Its name, path and settings stay on record, so that what is switched off there stays off.")
