@@ -151,7 +151,8 @@ def test_a_project_goes_whole_and_can_begin_again(api, home, repository):
     receipt = api.own("forget", project="bluefinch")
     assert [receipt[name] for name in ("projects", "sessions", "messages", "files")] == [1, 1, 1, 1]
     FORMATS["claude-code"]("unread", str(shop)).add(user("Herons nest."))
-    assert nowhere(home, "bluefinch")
+    assert column(api, schema.projects, "name") == ["other"]
+    assert "stay in the bookmark" in receipt["summary"]
     import_all(api)
     assert nowhere(home, "Herons")
     assert api.converse(shop, "new", "Terns dive.") == 1

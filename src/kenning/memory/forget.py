@@ -93,6 +93,7 @@ def delete_project(rows: Rows, project: Project) -> Receipt:
     tombstones.bury_project(rows, names := set(needles.strings(known)) - {""})
     names.add(project.name)
     traces.drop_ended_jobs(rows, lambda job: not names.isdisjoint(needles.strings(job)))
+    traces.name_bookmarks(rows, receipt, lambda cursor: not names.isdisjoint(needles.strings(cursor)))
     if project.mode != Mode.ON or any(rows.column(schema.projects, "choices", id=ids)):
         receipt.note("Its name, path and settings stay on record, so that what is switched off there stays off.")
     else:

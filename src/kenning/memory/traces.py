@@ -1,5 +1,6 @@
 """Words outside messages and files: in jobs, uploads and logs, and in what the user has to remove."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -56,12 +57,24 @@ def name_the_rest(rows: Rows, receipt: Receipt, holds: Holds) -> None:
         receipt.beyond("A project's name, path or remote. `kenning forget --project` removes the project.")
     if holds(rows.all(schema.sessions, "name parent")):
         receipt.beyond("A session's id. `kenning forget --session` removes the session.")
+    name_bookmarks(rows, receipt, lambda cursor: holds(list(_places(cursor))))
     for pin in map(Path, rows.column(schema.pins, "path")):
         if holds(str(pin)):
             receipt.beyond("The path of a pinned file.")
         for path in pin.rglob("*.md") if pin.is_dir() else [pin]:
             if not holds(str(path)) and any(map(holds, _chunks(path))):
                 receipt.beyond(f"The pinned file {path}, which is yours to edit.")
+
+
+def name_bookmarks(rows: Rows, receipt: Receipt, holds: Holds) -> None:
+    """Deleting one would not help: the log would be read again, and the bookmark written again."""
+    if any(holds(json.loads(cursor)) for cursor in rows.column(schema.bookmarks, "cursor")):
+        receipt.beyond("The folder and remote that an agent's log names, which stay in the bookmark for that log.")
+
+
+def _places(cursor: dict[str, Any]) -> Iterator[Any]:
+    if isinstance(session := cursor.get("session"), dict):
+        yield from (session.get("cwd"), session.get("origin"))
 
 
 def _chunks(path: Path) -> Iterator[bytes]:
