@@ -1,6 +1,6 @@
 """What a forgetting or a redaction did, or would do, and what it cannot reach."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from kenning.hosts import registry
@@ -20,7 +20,7 @@ _ALWAYS = ("Earlier backups and exports.", "Conversations that were already give
 
 
 @dataclass
-class Receipt:
+class Counts:
     projects: int = 0
     sessions: int = 0
     messages: int = 0
@@ -28,9 +28,16 @@ class Receipt:
     directories: int = 0
     versions: int = 0
     traces: int = 0
-    excerpts: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    out_of_reach: list[str] = field(default_factory=list)
+
+
+class Receipt(Counts):
+    __slots__ = ("excerpts", "notes", "out_of_reach")  # So `vars` gives the counts alone.
+
+    def __init__(self, **counts: int) -> None:
+        super().__init__(**counts)
+        self.excerpts: list[str] = []
+        self.notes: list[str] = []
+        self.out_of_reach: list[str] = []
 
     def show(self, what: str, text: str, at: int = 0) -> None:
         """`at` is roughly where the text is of most interest."""
@@ -65,7 +72,8 @@ class Receipt:
     def result(self, verb: str, dry_run: bool) -> dict[str, Any]:
         """Only a preview quotes: an agent that runs the command would store the receipt again."""
         told = {"summary": self.summary(verb, dry_run), "out_of_reach": self._beyond(), "dry_run": dry_run}
-        return asdict(self) | told | {"found": bool(self.counts()), "excerpts": self.excerpts if dry_run else []}
+        told |= {"found": bool(self.counts()), "notes": self.notes, "excerpts": self.excerpts if dry_run else []}
+        return vars(self) | told
 
     def _beyond(self) -> list[str]:
         return [*self.out_of_reach, *(_ALWAYS if self.counts() else ())]
