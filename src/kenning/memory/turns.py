@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kenning.errors import KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import addresses, block, choose, passages, projects, recall, skills, staleness, touches
+from kenning.memory import addresses, block, choose, passages, pins, projects, recall, skills, staleness, touches
 from kenning.memory.block import Piece
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
@@ -112,8 +112,13 @@ def before_step(
         standing, left_out = _profile(rows, project, min(settings.profile_tokens, share), given, top)
         added.policy = manner.policy.format(mode=_READ_ONLY * (project.mode == Mode.READ_ONLY), more=_MORE * left_out)
         added.profile = _give(standing, given)
+        pinned = pins.paths(rows, project)
         if not context.lists_skills:
-            added.skills = skills.catalogue(skills.usable(rows), min(skills.CATALOGUE_TOKENS, share, room()))
+            most = min(skills.CATALOGUE_TOKENS, share // (2 if pinned else 1), room())
+            added.skills = skills.catalogue(skills.usable(rows), most)
+        if pinned:  # They take what the standing memories leave, less a part for the recall.
+            spare = room() - (min(settings.recall_tokens, room() // 2) if prompt or paths else 0)
+            added.profile = f"{added.profile}\n{pins.render(pinned, min(pins.TOTAL_TOKENS, spare))}".strip()
     if prompt.strip():
         previous = _previous_prompt(rows, own, prompt)
         ask = recall.Ask(prompt, project, in_conversation=own, given=given, previous=previous, top=top)

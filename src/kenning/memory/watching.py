@@ -1,4 +1,4 @@
-"""Hear from the operating system when a host writes a log."""
+"""Hear from the operating system when a host writes a log, or the user a card."""
 
 import logging
 import os
@@ -25,18 +25,20 @@ class _Place(NamedTuple):
 
 
 class _Handler:
-    def __init__(self, place: _Place, notify: Callable[[str, Path], None]) -> None:
-        self._place, self._notify = place, notify
+    def __init__(self, place: _Place, notify: Callable[[str, Path], None], departures: bool) -> None:
+        self._place, self._notify, self._departures = place, notify, departures
 
     def dispatch(self, event: "FileSystemEvent") -> None:
-        path = Path(os.fsdecode(event.dest_path or event.src_path).removesuffix("-wal"))
-        if fnmatch(path.name, self._place.search.name):
-            self._notify(self._place.host, path)
+        named = (event.src_path, event.dest_path) if self._departures else (event.dest_path or event.src_path,)
+        for path in (Path(os.fsdecode(one).removesuffix("-wal")) for one in named if one):
+            if fnmatch(path.name, self._place.search.name):
+                self._notify(self._place.host, path)
 
 
 class Watcher:
-    def __init__(self, notify: Callable[[str, Path], None]) -> None:
-        self._notify = notify
+    def __init__(self, notify: Callable[[str, Path], None], departures: bool = False) -> None:
+        """With `departures` it also tells of what is deleted or moved away, and of folders."""
+        self._notify, self._departures = notify, departures
         self._observer: BaseObserver | None = None
         self._watches: dict[_Place, ObservedWatch] = {}
         self._refused: set[str] = set()
@@ -51,7 +53,7 @@ class Watcher:
             for place in places - self._watches.keys():
                 self._watches[place] = self._schedule(place)
         except OSError as error:
-            log.warning("Cannot watch the logs of %s, so they are polled: %s", host, error)
+            log.warning("Cannot watch the files of %s, so they are polled: %s", host, error)
             self._refused.add(host)
 
     def hears(self, host: str) -> bool:
@@ -74,18 +76,21 @@ class Watcher:
         return any(one.watch == self._watches[place] and one.is_alive() for one in emitters)
 
     def _schedule(self, place: _Place) -> "ObservedWatch":
-        from watchdog.events import FileCreatedEvent, FileModifiedEvent, FileMovedEvent
+        from watchdog import events
         from watchdog.observers import Observer
 
         if not self._observer:
             self._observer = Observer()
             self._observer.start()
-        handler: Any = _Handler(place, self._notify)
+        handler: Any = _Handler(place, self._notify, self._departures)
+        kinds: list[type[FileSystemEvent]] = [events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent]
+        if self._departures:
+            kinds += [events.FileDeletedEvent, events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent]
         return self._observer.schedule(
             handler,
             str(place.search.folder),
             recursive=place.search.is_deep,
-            event_filter=[FileCreatedEvent, FileModifiedEvent, FileMovedEvent],
+            event_filter=kinds,
             follow_symlink=place.search.folder.is_symlink(),
         )
 

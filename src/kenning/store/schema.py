@@ -288,6 +288,24 @@ followed = _keyed(
 
 silences = _table("silences", _column("since", BigInteger), Column("until", BigInteger))
 
-pins = _keyed("pins", ("path", "scope"), _column("path", Text), _column("scope", _ID))  # The user's own Markdown.
+pins = _table(
+    "pins",
+    _column("path", Text),  # Of the user's own Markdown, whose text is never stored.
+    _column("peer", Text),  # Its project, by a name that outlasts a merge. Empty for every project.
+    UniqueConstraint("space_id", "path", "peer"),
+)
+
+vaults = _keyed("vaults", ("path",), _column("path", Text))
+
+cards = _keyed(  # A row outlives its memory, so that a card which comes back is known. It holds only keyed hashes.
+    "cards",
+    ("key",),
+    _column("key", Text),
+    _column("place", Text),  # Of the card's path in the vault.
+    _column("texts", JSON),  # Of each text that the memory has had, in order.
+    _column("revision", Integer),  # How many of those there were when the card was last written.
+    _column("remark", Text),  # The last thing that the user should know of: see `memory/card_sync.py`.
+    _column("remarked_at", BigInteger),
+)
 
 gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))
