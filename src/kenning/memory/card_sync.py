@@ -106,7 +106,7 @@ class Pass:
         return self._space.identify(f"card {text}").hex()[:16]
 
     def _place(self, name: str) -> str:
-        return self._hash(notes.printable(name) if not name.isprintable() else name)
+        return self._hash(name if name.isprintable() else notes.printable(name))
 
     def _copies(self) -> dict[str, list[str]]:
         """The files of each card. One that has lost its key, as an emptied one has, is known by where it is."""
@@ -136,7 +136,9 @@ class Pass:
         self.problems |= {other: f"it is a second copy of {name}, and is not read" for other in names if other != name}
         card, place = self._found[name], self._place(name)
         entry = entry if entry.place == place else replace(entry, place=place)
-        if problem := card.problem or ("" if card.key == key else "it has lost its kenning-id"):
+        # A memory about git may itself quote a merge conflict.
+        is_damaged = card.problem and self._hash(card.text) not in entry.texts
+        if problem := card.problem if is_damaged else "" if card.key == key else "it has lost its kenning-id":
             self.problems[name] = f"{problem}. Mend it, or delete it to get a fresh card"
             return entry
         if card.text == text:

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from kenning.documents.decoding import decoded
 from kenning.memory import notes
 from kenning.text import front_matter
 
@@ -32,13 +33,13 @@ class Card(NamedTuple):
 
 def plain(text: str) -> str:
     """Without the differences that an editor makes on its own."""
-    return re.sub(r"\r+\n?", "\n", text).removeprefix("\ufeff").strip()
+    return notes.with_line_feeds(text).removeprefix("\ufeff").strip()
 
 
 def parse(data: bytes) -> Card:
     if b"kenning-id" not in data.replace(b"\0", b""):
         return Card()
-    whole = notes.as_text(data)
+    whole = notes.with_line_feeds(decoded(data))
     head, rest = front_matter.split(whole)
     if head is None and not rest.lstrip().startswith("---"):
         return Card()

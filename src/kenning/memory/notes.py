@@ -47,7 +47,9 @@ def inside(folder: Path) -> tuple[list[Path], bool]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not is_passed_over(name))
         notes = sorted(name for name in names if name.lower().endswith(_SUFFIXES) and not is_passed_over(name))
-        found += [Path(parent, name) for name in notes[: MOST_ENTRIES - seen]]
+        paths = (Path(parent, name) for name in notes[: MOST_ENTRIES - seen])
+        # A link that came with a repository could point at anything of the user's.
+        found += [path for path in paths if not os.path.islink(path)]  # noqa: PTH114  (it must not raise)
         if (seen := seen + len(names) + len(folders)) > MOST_ENTRIES:
             return found, False
     return found, True
@@ -65,12 +67,12 @@ def is_binary(data: bytes) -> bool:
     return b"\0" in data and not data.startswith(_WIDE)
 
 
-def as_text(data: bytes) -> str:
-    return re.sub(r"\r+\n?", "\n", decoded(data))
+def with_line_feeds(text: str) -> str:
+    return re.sub(r"\r\r?\n|\r", "\n", text)
 
 
 def read(path: Path) -> Note:
-    if listing.is_secret(path.as_posix()):
+    if listing.is_secret(Path(os.path.realpath(path)).as_posix()):
         return Note(path, problem=listing.SECRET)
     try:
         data, status = head(path, _MOST_BYTES)
@@ -83,7 +85,7 @@ def read(path: Path) -> Note:
     is_partial = status.st_size > len(data) == _MOST_BYTES
     if is_partial and not data.startswith(_WIDE):  # Half a character would pass for another encoding.
         data = data[: data.rfind(b"\n") + 1] or data.decode(errors="ignore").encode()
-    whole = as_text(data).rstrip() + "\n"
+    whole = with_line_feeds(decoded(data)).rstrip() + "\n"
     text = re.sub(r"\A\s*\n", "", front_matter.body(whole))
     if not text.strip():
         return Note(path, problem="it is empty")
