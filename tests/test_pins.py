@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import files_holding, kenning
 
-from kenning.memory import pins
+from kenning import folders
+from kenning.memory import pins, projects
 from kenning.text.speech import PREAMBLE, spoken
 from kenning.text.tokens import count_tokens
 
@@ -81,6 +82,10 @@ def test_a_pin_follows_its_project_into_a_merge(api, repository, git):
     git(second, "remote", "add", "origin", "https://git.example/a/b.git")
     api.own("remember", second, text="Test first.")
     assert "Tag first." in profile(api, first)
+    api.own("pin", second, path=str(written(second / "b.md", "Reply briefly.")), general=True)
+    with api.memory.space.write() as rows:
+        assert pins.unpin_project(rows, projects.find(rows, folders.inspect(first))) == [str(second / "a.md")]
+    assert [pin["project"] for pin in api.own("pins", first)] == [None]
 
 
 def test_redacts_and_escapes(api, shop):

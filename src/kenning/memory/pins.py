@@ -47,6 +47,13 @@ def unpin(rows: Rows, path: Path, place: Place) -> None:
     rows.delete(pins, id=[row.id for row in _applying(rows, same, projects.find(rows, place)) or same])
 
 
+def unpin_project(rows: Rows, project: Project) -> list[str]:
+    """Returns the paths. The general pins stay."""
+    own = [row for row in _applying(rows, rows.all(pins, order="id"), project) if row.peer]
+    rows.delete(pins, id=[row.id for row in own])
+    return [row.path for row in own]
+
+
 def paths(rows: Rows, project: Project) -> list[Path]:
     """The project's own first, each in the order of pinning."""
     own_first = sorted(_applying(rows, rows.all(pins, order="id"), project), key=lambda row: not row.peer)
