@@ -20,6 +20,8 @@ def command_reference():
 
 def _sections(parent):
     for name, command in parent.command.commands.items():
+        if command.hidden:
+            continue
         context = click.Context(command, info_name=name, parent=parent)
         level = "##" if parent.command is app else "###"
         yield f"{level} {context.command_path}\n\n```text\n{command.get_help(context)}\n```"

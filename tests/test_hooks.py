@@ -311,3 +311,19 @@ def test_the_usual_path_imports_little(shop):
     assert "<memory-policy>" in done.stdout
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"kenning"}
     assert imported.isdisjoint({"http.client", "subprocess", "dataclasses", "typing"})
+
+
+def test_an_import_replaces_what_only_the_events_told(host, shop, home):
+    talk = Talk(host, shop, logged=False)
+    talk.turn(DECISION)
+    talk.log.add(logs.user(DECISION), logs.assistant("Noted."))
+    kenning("import", str(talk.log.path))
+    assert stored(home) == [("user", DECISION), ("assistant", "Noted.")]
+
+
+def test_missed_turns_are_read_when_the_server_starts(host, shop, home):
+    kenning("stop")
+    home.settings.write_text("port = [")
+    Talk(host, shop).turn(DECISION)
+    home.settings.write_text('embedder = "none"\n')
+    until(lambda: "7443" in kenning("recall", "staging", cwd=shop))

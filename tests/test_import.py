@@ -67,7 +67,7 @@ def test_what_was_deleted_never_comes_back(api, home, kind, tmp_path):
     new(api, shutil.copytree(Path.home(), tmp_path / "copy"))
     assert secret.text not in stored(api)
     assert files_holding(home.path, "Bluefinch") == []
-    api.own("sessions/delete", id=log.name)
+    api.own("forget", session=log.name)
     log.add(user("One more thing."))
     assert (new(api), listed(api)) == (0, [])
 

@@ -80,6 +80,9 @@ def test_openvikings_tools_over_http(home):
             with web({"/": "<p>Private</p>"}) as (site, asked):
                 assert "PERMISSION_DENIED" in await tell("add_resource", True, path=site)
             assert asked == []
+            await tell("write", uri=(env := "viking://resources/env.md"), content="DB_PASSWORD=Hunter2abc99")
+            for old in ("DB_PASSWORD=", "[redacted]"):
+                assert "cannot touch a secret" in await tell("edit", True, uri=env, old_string=old, new_string="note ")
             assert await tell("forget", uri=uri) == f"Deleted: {uri}"
             assert "NOT_FOUND" in await tell("forget", True, uri=uri)
             assert "INVALID_ARGUMENT: Invalid request: query" in await tell("find", True)

@@ -98,6 +98,7 @@ def test_setup_carries_a_workspace_and_its_keys(openviking, home, repository):
         assert ada.send("GET", "/content/download", uri=f"{R}/guide/logo.png").content == b"\x89PNG\0"
         session = ada.call("GET", "/sessions/s")
         assert (session["commit_count"], session["message_count"], session["total_message_count"]) == (1, 1, 2)
+        assert session["created_at"] == "2026-03-04T10:00:01.000Z"
         assert ada.call("GET", "/skills")["total"] == 1
 
 
@@ -255,10 +256,10 @@ def test_a_bad_backup_replaces_nothing(home, tmp_path):
 
 def test_a_backup_replaces_a_damaged_database(home, tmp_path):
     kenning("remember", "Staging listens on 7443.")
-    kenning("backup", str(tmp_path / "b.db"))
+    kenning("backup", f"{tmp_path}/backups/")
     kenning("stop")
     home.database.write_bytes(b"garbage" * 1000)
-    kenning("restore", str(tmp_path / "b.db"))
+    kenning("restore", str(next(tmp_path.glob("backups/kenning-*.db"))))
     assert "7443" in kenning("recall", "staging")
 
 

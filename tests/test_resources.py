@@ -11,6 +11,7 @@ from support import files_holding, kenning, server_pid, until, web
 from kenning import client
 
 R = "viking://resources"
+SKILL = "---\nname: s\ndescription: d\n---\n"
 PAGE = "<html><nav>Menu</nav><h1>Otters</h1><p>Otters hold hands while they sleep.</p></html>"
 
 
@@ -82,6 +83,11 @@ def test_an_upload_replaces_only_what_it_resembles(api):
     assert api.add("guide.md", lines)["root_uri"] == api.add("guide.md", lines + "Four.\n")["root_uri"] == f"{R}/guide"
     assert api.add("guide.md", "# Another product\nOther.\n")["root_uri"] == f"{R}/guide_1"
     assert api.add("guide.md", "Wholly new.", to=f"{R}/guide")["meta"]["updated"] == 1
+    for days in (28, 30):
+        assert (
+            api.add("h.pdf", pdf([f"Refunds take {days} days, counted from the day of return."]))["root_uri"]
+            == f"{R}/h"
+        )
     folder = {"a.md": "a", "b.md": "b"}
     assert api.add(".tmp1.zip", zipped(folder), source_name="my docs")["root_uri"] == f"{R}/my_docs"
     assert counts(api.add(".tmp2.zip", zipped({"a.md": "a", "c.md": "c"}), source_name="my docs")["meta"]) == [
@@ -91,16 +97,31 @@ def test_an_upload_replaces_only_what_it_resembles(api):
         1,
         0,
     ]
-    assert api.add(".tmp3.zip", zipped({"x.md": "x"}), source_name="my docs")["root_uri"] == f"{R}/my_docs_1"
+    assert (
+        api.add(".tmp3.zip", zipped({"a.md": "another", "c.md": "product"}), source_name="my docs")["root_uri"]
+        == f"{R}/my_docs_1"
+    )
     assert list(api.home.uploads.glob("*/*")) == []
 
 
 def test_adding_again_leaves_what_others_put_there(api):
     api.add("d.zip", zipped({"a.md": "a", "b.md": "b"}), to=f"{R}/d")
     api.write(f"{R}/d/mine.md", "mine")
-    api.add("other.md", "other", to=f"{R}/d")
+    api.add("other.md", "other", parent=f"{R}/d")
     api.add("d.zip", zipped({"a.md": "a", "c.md": "c"}), to=f"{R}/d")
-    assert api.paths(f"{R}/d") == ["a.md", "c.md", "mine.md", "other.md"]
+    assert api.paths(f"{R}/d") == ["a.md", "c.md", "mine.md", "other", "other/other.md"]
+    api.add("v2.md", "new", to=f"{R}/d")
+    api.add("top.md", "top", to=R)
+    assert api.paths(R) == ["d", "d/mine.md", "d/other", "d/other/other.md", "d/v2.md", "top.md"]
+
+
+def test_a_file_may_become_a_folder_and_back_and_a_name_may_end_with_a_space(api):
+    for files in ({"thing": "x"}, {"thing/deep/i.md": "x"}, {"thing": "y"}, {"a.md": "one", "a.md ": "two"}):
+        api.add("d.zip", zipped(files | {"z.md": "z"}), to=f"{R}/d")
+        assert {name: api.read(f"{R}/d/{name}") for name in files} == files
+        api.call("POST", "/skills", {"temp_file_id": api.upload("s.zip", zipped(files | {"SKILL.md": SKILL}))})
+        assert {name: api.read(f"viking://~/skills/s/{name}") for name in files} == files
+    assert api.paths(f"{R}/d") == ["a.md", "a.md ", "z.md"]
 
 
 def test_exact_bytes_come_back(api):
@@ -185,7 +206,9 @@ def test_the_models_tool_stays_inside_the_project(api, repository, tmp_path):
     (tmp_path / "diary.md").write_text("Private.")
     (shop / "link.md").symlink_to(tmp_path / "diary.md")
     (shop / ".env").write_text("A=1")
-    for source in ("link.md", "../diary.md", str(tmp_path / "diary.md"), ".env", ".git/config"):
+    (shop / ".aws").mkdir()
+    (shop / ".aws/config").write_text("[default]")
+    for source in (".aws", "link.md", "../diary.md", str(tmp_path / "diary.md"), ".env", ".git/config"):
         assert api.tool(shop, "memory_add_resource", source=source).startswith("Error")
     assert "not in this project" in api.tool(tmp_path / "user", "memory_add_resource", source=".")
     assert api.own("status")["files"] == 0

@@ -47,6 +47,8 @@ def test_a_package_keeps_its_bytes_and_loses_its_secrets(api):
     assert api.paths("viking://~/skills/release") == ["SKILL.md", "a", "a/logo.png", "old", "old/x.sh"]
     api.call("PUT", "/skills/release", upload({"SKILL.md": RELEASE, "a/logo.png": PICTURE}))
     assert api.paths("viking://~/skills/release") == ["SKILL.md", "a", "a/logo.png"]
+    api.call("PUT", "/skills/release", upload({"SKILL.md": RELEASE}))
+    assert api.paths("viking://~/skills/release") == ["SKILL.md"]
     assert api.call("GET", "/skills/release")["allowed_tools"] == ["Bash(git tag:*)", "Read"]
     assert "keep the name" in api.refusal("PUT", "/skills/release", {"data": RELEASE.replace("release\n", "x\n", 1)})[2]
 
@@ -54,7 +56,7 @@ def test_a_package_keeps_its_bytes_and_loses_its_secrets(api):
 def test_several_skills_are_added_together_or_not_at_all(api):
     good = {"a/SKILL.md": RELEASE, "b/SKILL.md": RELEASE.replace("name: release", "name: triage")}
     bad = api.upload("x.zip", zipped(good | {"c/SKILL.md": "none"}))
-    assert api.refusal("POST", "/skills", {"temp_file_id": bad})[0] == 400
+    assert api.refusal("POST", "/skills", {"temp_file_id": bad})[2].startswith("c/SKILL.md: A skill needs a name")
     assert api.call("GET", "/skills")["total"] == 0
     api.call("POST", "/skills", {"temp_file_id": api.upload("x.zip", zipped(good)), "skills": ["triage"]})
     assert [one["name"] for one in api.call("GET", "/skills")["skills"]] == ["triage"]
@@ -76,6 +78,18 @@ def test_several_skills_are_added_together_or_not_at_all(api):
 def test_a_bad_skill_names_its_fault(api, text, cause):
     assert cause in api.refusal("POST", "/skills", {"data": text})[2]
     assert cause in api.call("POST", "/skills/validate", {"data": text})["errors"][0]["message"]
+
+
+def test_an_emoji_written_as_json_writes_it_is_an_emoji(api):
+    api.call("POST", "/skills", {"data": f"---\nname: a\ndescription: {json.dumps('Go 🚀 ' + chr(0xD83D))}\n---\n"})
+    assert api.call("GET", "/skills")["skills"][0]["description"] == "Go 🚀 \ufffd"
+
+
+def test_a_file_whose_name_is_not_utf8_is_left_out(tmp_path):
+    (folder := tmp_path / "release").mkdir()
+    (folder / "SKILL.md").write_text(RELEASE)
+    (folder / "caf\udce9.txt").write_text("x")
+    assert json.loads(kenning("skills", "add", "--json", str(folder)))["auxiliary_files"] == 0
 
 
 @given(st.text(min_size=1, max_size=80).filter(lambda text: text.split()), st.text(max_size=80))

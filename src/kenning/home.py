@@ -2,9 +2,7 @@
 
 import hmac
 import os
-import secrets
 import sys
-import tempfile
 from pathlib import Path
 
 # `-P` keeps the working directory, which is somebody's repository, off the import path.
@@ -37,7 +35,7 @@ class Home:
     def ensure_key(self) -> str:
         """Call only while holding the server lock."""
         if not self.key():
-            write_private(self.key_file, secrets.token_hex(32).encode())
+            write_private(self.key_file, os.urandom(32).hex().encode())
         return self.key()
 
 
@@ -48,6 +46,8 @@ def proof(key: str, challenge: str, port: int) -> str:
 
 def write_private(path: Path, content: bytes) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
+    import tempfile  # The hook imports this module before each prompt, and rarely writes.
+
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:

@@ -1,14 +1,8 @@
 """Asking which of several."""
 
-import sys
-
 import click
 
 from kenning.cli.terminal import say
-
-
-def has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def pick(question: str, options: list[str]) -> int | None:

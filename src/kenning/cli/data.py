@@ -23,15 +23,17 @@ def _stamped(name: str) -> str:
 
 
 @click.command()
-@click.argument("file", required=False, type=click.Path(path_type=Path))
-def backup(file: Path | None) -> None:
+@click.argument("name", required=False, type=click.Path(), metavar="[FILE]")
+def backup(name: str | None) -> None:
     """Copy the whole database, every user's, to one file. The server may be running.
 
     With no FILE, or a folder, it is named by the date.
     """
     from kenning.store import backups
 
-    home, file = _own_home(), file or Path()
+    home, file = _own_home(), Path(name or ".")
+    if name and name.endswith(("/", os.sep)):
+        file.mkdir(parents=True, exist_ok=True)
     file = file / _stamped("kenning") if file.is_dir() else file
     if not home.database.exists():
         raise NotFound(f"Nothing is stored in {home.path} yet.")

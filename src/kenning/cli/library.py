@@ -31,6 +31,8 @@ def add(sources: tuple[str, ...], general: bool, shared: bool, as_json: bool) ->
     """
     from kenning.documents import urls
 
+    if general and shared:
+        raise Invalid("Choose one: --general is for your own projects, and --shared for every user of the account.")
     server, results = client.connect(Home()), []
     for source in (text_of((one,)) for one in sources):
         upload = None

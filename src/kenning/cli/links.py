@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from kenning.cli.asking import has_terminal, pick
+from kenning.cli.asking import pick
 from kenning.cli.options import json_option
-from kenning.cli.terminal import counted, show
+from kenning.cli.terminal import counted, has_terminal, show
 
 
 @click.command()

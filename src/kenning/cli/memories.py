@@ -1,7 +1,6 @@
 """Commands that show and change a memory, or all that a commit wrote."""
 
 import re
-import sys
 from typing import Any
 
 import click
@@ -9,7 +8,7 @@ import click
 from kenning import client
 from kenning.cli import ledger
 from kenning.cli.options import json_option, text_of
-from kenning.cli.terminal import here, say, show
+from kenning.cli.terminal import has_terminal, here, say, show
 from kenning.errors import Invalid
 from kenning.home import Home
 
@@ -67,7 +66,7 @@ def edit(target: str, text: tuple[str, ...], as_json: bool) -> None:
 def _edit(server: client.Client, uri: str, text: str | None) -> Any:
     seen = None
     if text is None:
-        if not (sys.stdin and sys.stdin.isatty()):
+        if not has_terminal():
             raise Invalid("Give the new text: there is no terminal for an editor.")
         seen = server.call("memory/history", uri=uri)["text"]
         say(f"Editing {uri}")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kenning import folders
-from kenning.cli.asking import has_terminal, pick
+from kenning.cli.asking import pick
 from kenning.cli.options import json_option
-from kenning.cli.terminal import say, show
+from kenning.cli.terminal import has_terminal, say, show
 from kenning.errors import Conflict, Invalid
 from kenning.home import Home
 

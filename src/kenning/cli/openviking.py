@@ -55,7 +55,7 @@ def _report(workspace: Path, result: dict[str, Any]) -> None:
     for one in result["left"]:
         more = f", and {one['count'] - len(one['paths']):,} more" * (one["count"] > len(one["paths"]))
         say(f"Not carried, because {one['reason'].rstrip('.')}:\n  " + "\n  ".join(one["paths"]) + more)
-    say("Never carried: tags, access lists, watches and tasks. Vectors are made again, in the background.")
+    say("Never carried: tags, access lists, watches, tasks, empty folders, and the overviews of folders and archives.")
 
 
 def _user_of(server: client.Client, old: openviking.Server, clients: dict[str, Any], owners: list[str]) -> str:

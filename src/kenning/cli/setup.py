@@ -112,6 +112,12 @@ def take_down(home: Home, host: str | None, names: list[str]) -> bool:
     for name, kind in wiring.KINDS.items():
         if host == name or (host is None and kind.is_present()):
             outcomes.append(wiring.take_down(kind))
+    if host != "openviking" and home.database.exists():
+        try:
+            if history.stop_following(client.connect(home), host):
+                say("Its logs are no longer followed." if host else "No agent's logs are followed any more.")
+        except KenningError as error:
+            say(f"Logs that were followed still are: {error}")
     if host != "openviking" and not (dsh.is_connected() or wiring.any_connected()):
         client.stop(home)
     say(

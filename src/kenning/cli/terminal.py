@@ -25,16 +25,15 @@ def show(result: Any, as_json: bool, text: str) -> None:
         say(text)
 
 
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty()
+
+
 def agrees(question: str, flag: bool | None, default: bool) -> bool:
     """A flag answers; otherwise the user, if there is a terminal; otherwise no."""
     if flag is not None:
         return flag
-    return (
-        sys.stdin is not None
-        and sys.stdin.isatty()
-        and sys.stdout.isatty()
-        and click.confirm(question, default=default)
-    )
+    return has_terminal() and click.confirm(question, default=default)
 
 
 def here() -> dict[str, Any]:

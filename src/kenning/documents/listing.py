@@ -110,6 +110,8 @@ def _scan(folder: Path, prefix: str) -> dict[str, _Entry]:
 def _entry(entry: os.DirEntry[str]) -> _Entry:
     if entry.is_symlink():
         return _Entry(False, "it is a link")
+    if re.search("[\ud800-\udfff]", entry.name):
+        return _Entry(False, "its name is not UTF-8")
     return _Entry(entry.is_dir(), "" if entry.is_file() else "it is not a regular file")
 
 

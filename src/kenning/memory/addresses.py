@@ -12,7 +12,7 @@ _PASSAGES = re.compile(r"~/p/([0-9]{1,15})(?:-([0-9]{1,15}))?")
 
 
 def parse(address: str, owner: str) -> str:
-    address = address.strip()
+    address = address.lstrip().rstrip("\r\n\t")  # A name may end with a space.
     if address[: len(SCHEME)].lower() != SCHEME:
         raise InvalidAddress(f"{address[:80]!r} is not an address. Addresses begin with {SCHEME}, as in {short(12)}.")
     names = [name for name in address[len(SCHEME) :].split("/") if name not in ("", ".")]

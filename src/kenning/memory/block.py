@@ -25,7 +25,7 @@ _LABELS: dict[int, str] = {
 }
 _QUARTER_HOUR = 900_000
 _TAG = re.compile(r"<(?=\s{0,3}/?\s{0,3}memory(?![^\W_]))", re.IGNORECASE)
-_HEADER = re.compile(r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=\[(?:\d{4}-\d\d-\d\d|undated) viking://)")
+_HEADER = re.compile(r"(?<=[\n\r\v\f\x85\u2028\u2029])(?=\[(?:\d{4}-\d\d-\d\d|undated) (?:viking://|pinned ))")
 
 
 class Piece(NamedTuple):
@@ -107,7 +107,7 @@ def _day(quarter_hour: int) -> str:
 def escape(text: str) -> str:
     """Stored text can neither close the block nor pass for an entry."""
     text = _TAG.sub(r"<\\", text) if "<" in text else text
-    return _HEADER.sub(" ", text) if addresses.SCHEME in text else text
+    return _HEADER.sub(" ", text) if "[" in text and (addresses.SCHEME in text or " pinned " in text) else text
 
 
 def frame(lines: Iterable[str]) -> str:

@@ -15,11 +15,12 @@ from kenning.memory.sessions import MAX_TEXT
 from kenning.records import Kind, now
 from kenning.store.schema import evidence, files, originals, passages, vectors, versions
 from kenning.store.space import Record, Rows
-from kenning.text.redact import redact
+from kenning.text.redact import MARK, redact
 from kenning.text.split import split
 
 HEADING_MARK = " › "
 _SUMMARY = 200
+_NEAR_SECRET = f"An edit cannot touch a secret, which reads as {MARK}, or its label. Edit the text around it."
 Outcome = Literal["created", "updated", "unchanged"]
 
 
@@ -117,10 +118,13 @@ def edit(rows: Rows, path: str, old: str, new: str, everywhere: bool) -> None:
     if "\r\n" in row.text and old not in row.text:
         old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
     if not old or not (found := row.text.count(old)):
-        raise Invalid(f"The text to replace is not in {SCHEME}{path}.")
+        raise Invalid(_NEAR_SECRET if MARK in old else f"The text to replace is not in {SCHEME}{path}.")
     if found > 1 and not everywhere:
         raise Invalid(f"The text to replace stands {found} times in {SCHEME}{path}. Give more of it, or replace all.")
-    write(rows, [Write(path, row.text.replace(old, new))])
+    # A model edits what it read, which was redacted. Taking a secret's label away would show it the secret.
+    if redact(text := row.text.replace(old, new)) != redact(redact(row.text).replace(old, new)):
+        raise Invalid(_NEAR_SECRET)
+    write(rows, [Write(path, text)])
 
 
 def put(rows: Rows, contents: Sequence[Content]) -> dict[str, Outcome]:

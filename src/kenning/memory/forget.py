@@ -4,7 +4,19 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kenning.errors import Denied, Invalid, NotFound
-from kenning.memory import addresses, cascade, needles, passages, places, projects, sessions, tombstones, traces, tree
+from kenning.memory import (
+    addresses,
+    cascade,
+    needles,
+    passages,
+    pins,
+    places,
+    projects,
+    sessions,
+    tombstones,
+    traces,
+    tree,
+)
 from kenning.memory.addresses import SCHEME
 from kenning.memory.passages import Scopes, within
 from kenning.memory.projects import Mode, Project
@@ -19,7 +31,7 @@ class _OnlyLooking(Exception):
     """Rolls a dry run back."""
 
 
-def forget(memory: Memory, path: str, recursive: bool = False, scopes: Scopes = None, thorough: bool = True) -> Receipt:
+def forget(memory: Memory, path: str, recursive: bool = False, scopes: Scopes = None) -> Receipt:
     """A passage stands for the whole message or file that it is a piece of."""
     return carry_out(memory, lambda rows: delete(rows, path, recursive, scopes))
 
@@ -37,6 +49,8 @@ def carry_out(memory: Memory, change: Callable[[Rows], Receipt], dry_run: bool =
             if part.changed:
                 indexer.purge()
         memory.space.database.scrub()
+        for clear in memory.copies:
+            clear(receipt)
     return receipt
 
 
@@ -86,9 +100,8 @@ def delete_project(rows: Rows, project: Project) -> Receipt:
             rows.update(schema.sessions, {"scope": other.scope}, id=session.id, scope=ids)
         else:
             cascade.drop_session(rows, receipt, session)
-    for path in rows.column(schema.pins, "path", scope=ids):
+    for path in pins.unpin_project(rows, project):
         receipt.beyond(f"{path}, which was pinned.")
-    rows.delete(schema.pins, scope=ids)
     known = rows.all(schema.checkouts, "root origin", project_id=ids) + rows.all(schema.peers, "peer", project_id=ids)
     tombstones.bury_project(rows, names := set(needles.strings(known)) - {""})
     names.add(project.name)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kenning.folders import Folder
-from kenning.memory import files, projects, sessions, tombstones, touches
+from kenning.memory import files, projects, provisional, sessions, tombstones, touches
 from kenning.memory.projects import Place
 from kenning.records import UNDATED, Conversation, Message, now
 from kenning.store import schema
@@ -78,7 +78,8 @@ def store(rows: Rows, prepared: Prepared) -> int:
         added = sessions.add(rows, session, [(project.id, message) for message in conversation.messages])
         if conversation.model:
             rows.update(schema.sessions, {"model": conversation.model[:500]}, id=session.id)
-    _retract(rows, conversation.retracted)
+    overtaken = provisional.overtaken(rows, conversation.name, added) if added else []
+    _retract(rows, [*conversation.retracted, *overtaken])
     if conversation.title and not tombstones.has_title(rows, conversation.name):
         rows.update(schema.sessions, {"title": conversation.title}, name=conversation.name)
     return added

@@ -85,6 +85,21 @@ def supersede(rows: Rows, old: Record, new: Record, commit_id: int | None) -> No
     )
 
 
+def hand_over(rows: Rows, old: Record, path: str) -> None:
+    """A memory that has been moved keeps its versions, its evidence and its place in time."""
+    new = rows.all(schema.files, "id standing", path=path)[0]
+    for table in (evidence, versions):
+        rows.delete(table, file_id=new.id)
+    for table in (evidence, versions):
+        rows.update(table, {"file_id": new.id}, file_id=old.id)
+    for table in (schema.files, schema.passages):
+        rows.update(table, {"replaced_by": new.id}, replaced_by=old.id)
+    kept = {"replaced_by": old.replaced_by, "standing": new.standing and not old.replaced_by, "named": old.named}
+    rows.update(schema.files, kept, id=new.id)
+    for outdated in rows.all(schema.passages, "replaced_by outdated_at", "", 1, file_id=old.id):
+        rows.update(schema.passages, outdated._asdict(), file_id=new.id)
+
+
 def is_the_users(rows: Rows, file: Record) -> bool:
     """Whether its present words are the user's, or a tool's that the user asked for, and not distilled."""
     latest = rows.all(versions, "commit_id text action", "-id", file_id=file.id, undone=False, action__ne="replaced")
@@ -173,9 +188,11 @@ def _sources(rows: Rows, file: Record, new_text: str) -> set[int]:
 
 def _outdate(rows: Rows, new: Record, **filters: Any) -> None:
     rows.update(schema.passages, {"replaced_by": new.id, "outdated_at": new.updated_at}, **filters)
+    rows.changed.update(rows.column(schema.passages, "id", **filters))
 
 
 def _current(rows: Rows, **filters: Any) -> None:
+    rows.changed.update(rows.column(schema.passages, "id", **filters))
     rows.update(schema.passages, {"replaced_by": None, "outdated_at": None}, **filters)
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kenning.documents.outline import Section
 from kenning.errors import Conflict, Denied, Invalid
-from kenning.memory import addresses, files, places, tree
+from kenning.memory import addresses, files, memories, places, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.files import Content
 from kenning.records import Kind
@@ -16,11 +16,11 @@ from kenning.text.redact import redact
 def move(rows: Rows, old: str, new: str) -> None:
     """A file replaces a file. Nothing replaces a directory."""
     if tree.stat(rows, old).path != new:
-        copy(rows, old, new, recursive=True)
+        copy(rows, old, new, recursive=True, moving=True)
         files.drop_tree(rows, old)
 
 
-def copy(rows: Rows, old: str, new: str, recursive: bool) -> int:
+def copy(rows: Rows, old: str, new: str, recursive: bool, moving: bool = False) -> int:
     """Return how many files were made."""
     node, source, target = tree.stat(rows, old), places.holder(rows, old), places.holder(rows, new)
     if not (ids := source.column(schema.files, "id", path=old)):
@@ -40,6 +40,8 @@ def copy(rows: Rows, old: str, new: str, recursive: bool) -> int:
             files.make_directory(rows, path, row.summary, row.origin)
         else:
             files.put(rows, [_content(source, row, path)])
+            if places.kind(path) == places.kind(row.path) == Kind.MEMORY and moving:
+                memories.hand_over(rows, row, path)
             _carry_vectors(source, row.id, target, path)
             made += 1
         target.update(schema.files, {"tags": row.tags}, path=path)

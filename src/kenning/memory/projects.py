@@ -8,6 +8,7 @@ from typing import Any
 
 from kenning.errors import Denied, Invalid
 from kenning.folders import Folder
+from kenning.memory import choices
 from kenning.records import GENERAL, UNASSIGNED, now
 from kenning.store.schema import checkouts, files, messages, passages, peers, projects, sessions
 from kenning.store.space import Record, Rows
@@ -210,6 +211,7 @@ def _strictest(some: list[Project]) -> str:
 def _merge(rows: Rows, old: int, new: int) -> None:
     both = [_get(rows, old), _get(rows, new)]
     rows.update(projects, {"mode": _strictest(both), "pauses": both[0].pauses + both[1].pauses}, id=new)
+    rows.update(projects, {"choices": choices.of(rows, [old, new])}, id=new)
     rescope(rows, old, new)
     for table in (sessions, files):
         rows.update(table, {"scope": new}, scope=old)

@@ -5,7 +5,7 @@ import re
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
@@ -13,7 +13,8 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kenning.documents import archives, urls, worker
+from kenning.documents import archives, listing, urls, worker
+from kenning.documents.limits import MAX_FILE
 from kenning.documents.records import Document, Listed, Skipped, Unchanged
 from kenning.errors import Invalid, KenningError, NotFound
 from kenning.memory import addresses, files, jobs, places, projects, uploads
@@ -26,12 +27,12 @@ from kenning.memory.uploads import Upload
 from kenning.memory.user import Memory
 from kenning.records import Kind
 from kenning.store import schema
-from kenning.store.space import Rows
+from kenning.store.space import Record, Rows
 
 KIND = "add"
 _BATCH_CHARACTERS, _BATCH_SECONDS = 300_000, 0.5
 _MOST_NAMED = 200
-_COMPARED = 8 << 20
+_SAMPLED, _COMPARED, _PHRASE = 20, 100_000, 10
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,11 @@ def submit(
 ) -> tuple[int, str]:
     """Queue the job. Returns its id and the directory that it fills: `to`, or else one in `parent`."""
     try:
+        origin = source.origin or f"upload by {memory.space.owner}: {source.name}"
+        with memory.space.read() as rows:
+            earlier = to or _earlier_root(rows, source, origin, parent)
         with memory.space.write() as rows:
-            origin = source.origin or f"upload by {memory.space.owner}: {source.name}"
-            root = to or _root(rows, source, origin, parent)
+            root = earlier or _new_root(rows, source, parent)
             if places.kind(f"{root}/") != Kind.DOCUMENT:
                 raise Invalid(f"Documents go under a resources directory, which {SCHEME}{root} is not.")
             places.scope(rows, f"{root}/_", is_file=True)
@@ -104,7 +107,7 @@ def submit(
                 files.make_directory(rows, root, origin=origin)
             files.ensure_directory(rows, root)
             given = asdict(replace(source, origin=origin)) | {"options": asdict(options or Options()), "new": is_new}
-            id = jobs.add(rows, KIND, root, given)
+            id = jobs.add(rows, KIND, root, given | {"replacing": bool(to and places.title(root))})
     except KenningError:
         uploads.discard(memory.home, memory.space, source.scratch)
         raise
@@ -112,31 +115,43 @@ def submit(
     return id, root
 
 
-def _root(rows: Rows, source: Source, origin: str, parent: str) -> str:
-    """Another source with the same name gets a number, and never replaces the first."""
+def _earlier_root(rows: Rows, source: Source, origin: str, parent: str) -> str | None:
     holder = places.holder(rows, f"{parent}/")
-    for root in holder.column(schema.files, "path", "-id", parent=parent, origin=origin, is_dir=True):
-        if source.origin or _resembles(holder, root, source):
-            return str(root)
+    roots = holder.column(schema.files, "path", "-id", _SAMPLED, parent=parent, origin=origin, is_dir=True)
+    return next((str(root) for root in roots if source.origin or _resembles(holder, root, source)), None)
+
+
+def _new_root(rows: Rows, source: Source, parent: str) -> str:
+    """Another source with the same name gets a number, and never replaces the first."""
     names = (addresses.join(parent, source.stem + f"_{number}" * bool(number)) for number in count())
-    return next(name for name in names if not holder.count(schema.files, path=name))
+    return next(name for name in names if not places.holder(rows, name).count(schema.files, path=name))
 
 
 def _resembles(rows: Rows, root: str, upload: Source) -> bool:
-    """An upload has only a name. It is a new version if it has half the stored files, or half the one file's lines."""
-    stored = rows.all(schema.files, "id path digest", is_dir=False, **places.below(root))
-    if upload.name.lower().endswith(".zip"):
-        with archives.opened(Path(upload.location)) as entries:
-            new = {*entries, *(path.partition("/")[2] for path in entries)}
-        old = {row.path[len(root) + 1 :] for row in stored}
-    else:
-        with Path(upload.location).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").digest() in [row.digest for row in stored]:
-                return True
-            file.seek(0)
-            new = set(file.read(_COMPARED).decode("utf-8-sig", "replace").splitlines())
-        texts = rows.column(schema.files, "text", id=[row.id for row in stored[:1]])
-        old = {line for text in texts for line in text.removeprefix("\ufeff").splitlines() if line.strip()}
+    """An upload has only a name. It is a new version if it holds half of the stored files, or of their wording."""
+    stored = rows.all(schema.files, "id path digest", "path", is_dir=False, **places.below(root))
+    sample = stored[:: 1 + len(stored) // _SAMPLED]
+    if not upload.name.lower().endswith(".zip"):
+        is_small = (file := Path(upload.location)).stat().st_size <= MAX_FILE
+        return len(stored) == 1 and is_small and _is_version(rows, stored[0], file.read_bytes)
+    with archives.opened(Path(upload.location)) as entries:
+        top = listing.top_folder(entries)
+        alike = sum(_is_version(rows, row, entries.get(top + row.path[len(root) + 1 :])) for row in sample)
+    return bool(sample) and 2 * alike >= len(sample)
+
+
+def _is_version(rows: Rows, stored: Record, read: Callable[[], bytes] | None) -> bool:
+    def phrases(text: str) -> set[str]:
+        plain = " ".join(text[:_COMPARED].split())
+        return {plain[at : at + _PHRASE] for at in range(len(plain) - _PHRASE + 1)}
+
+    try:
+        if read is None or hashlib.sha256(data := read()).digest() == stored.digest:
+            return read is not None
+        new = phrases(worker.read(addresses.name(stored.path), data).text)
+    except Invalid:
+        return False
+    old = phrases(rows.column(schema.files, "text", id=stored.id)[0])
     return bool(old) and 2 * len(old & new) >= len(old)
 
 
@@ -157,30 +172,43 @@ class _Adding:
         self._options = Options(**job.input["options"])
         self._counts: Counter[str] = Counter()
         self._skipped: list[Skipped] = []
-        self._total = 0
+        self._total = self._removed = 0
 
     def run(self) -> dict[str, Any]:
         source, name = self._fetch()
         with self._space.read() as rows:
-            mine = {"origin": self._source.origin, "is_dir": False, **places.below(self._root)}
-            stored = places.holder(rows, self._root).all(schema.files, "path digest", **mine)
+            stored = self._added_before(places.holder(rows, self._root))
         known = {row.path[len(self._root) + 1 :]: row.digest for row in stored}
         absent = set(known)
         with closing(worker.contents(source, name, known)) as found, self._job.memory.embedding.postponed():
             for batch in self._batches(found, absent):
                 with self._space.write() as rows:
+                    absent -= (obstacles := _in_the_way(absent, [one.path[len(self._root) + 1 :] for one in batch]))
+                    self._remove(rows, obstacles)
                     self._counts.update(files.put(rows, batch).values())
                 self._job.report(done=self._counts.total() + len(self._skipped), total=self._total)
         if not self._counts:
             reasons = "; ".join(f"{one.path}: {one.reason}".rstrip(".") for one in self._skipped[:3])
-            raise Invalid(f"Nothing could be added from {self._source.name}. {reasons or 'It holds no files'}.")
+            kept = f" What was added before is kept; `kenning forget -r {SCHEME}{self._root}` removes it." * bool(known)
+            raise Invalid(f"Nothing could be added from {self._source.name}. {reasons or 'It holds no files'}.{kept}")
         with self._space.write() as rows:
             self._remove(rows, absent)
             if self._options.tags or self._options.tag_mode == "clear":
                 files.set_tags(rows, self._root, self._options.tags, self._options.tag_mode, recursive=True)
         counts = {outcome: self._counts[outcome] for outcome in ("created", "updated", "unchanged")}
         skips = {"skipped": len(self._skipped), "skips": [vars(one) for one in self._skipped[:_MOST_NAMED]]}
-        return {"source": self._source.name, **counts, "removed": len(absent), **skips}
+        return {"source": self._source.name, **counts, "removed": self._removed, **skips}
+
+    def _added_before(self, rows: Rows) -> list[Record]:
+        """This source's files; or, where the target was named, any that are not written by hand or a source apart."""
+        found = rows.all(schema.files, "path digest origin is_dir", origin__gt="", **places.below(self._root))
+        apart = tuple(f"{row.path}/" for row in found if row.is_dir)
+        replacing = self._job.input["replacing"]
+        return [
+            row
+            for row in found
+            if not row.is_dir and (row.origin == self._source.origin or (replacing and not row.path.startswith(apart)))
+        ]
 
     def _fetch(self) -> tuple[Path, str]:
         if not urls.is_url(self._source.location):
@@ -230,10 +258,20 @@ class _Adding:
     def _remove(self, rows: Rows, absent: set[str]) -> None:
         """Files that have left the source, and the directories that this empties."""
         holder, paths = places.holder(rows, self._root), {f"{self._root}/{path}" for path in absent}
+        self._removed += len(paths)
         while paths:
             files.drop(holder, path=list(paths))
             parents = {addresses.parent(path) for path in paths} - {self._root}
             paths = {parent for parent in parents if not holder.count(schema.files, parent=parent)}
+
+
+def _in_the_way(stored: set[str], new: list[str]) -> set[str]:
+    """The stored files that have become folders, and those in a folder that has become a file."""
+    folders, names = (
+        {str(parent) for path in new for parent in PurePosixPath(path).parents},
+        tuple(f"{p}/" for p in new),
+    )
+    return {path for path in stored if path in folders or path.startswith(names)} if new else set()
 
 
 def summary(root: str, result: dict[str, Any]) -> str:

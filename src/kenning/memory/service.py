@@ -7,7 +7,7 @@ from typing import Protocol
 
 from kenning.errors import Invalid
 from kenning.home import Home
-from kenning.memory import accounts, imports, uploads
+from kenning.memory import accounts, hooks, imports, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
 from kenning.memory.following import Follower
@@ -54,6 +54,7 @@ class Service:
         self._memories: dict[tuple[str, str], Memory] = {}
         self.local = self.memory(account, user)
         self.follower, self.vault = Follower(self.local), Vault(self.local)
+        self.local.copies.append(self.vault.clear)
         self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
 
     def start(self) -> None:
@@ -63,6 +64,7 @@ class Service:
             worker.start()
         self.follower.start()
         self.vault.start()
+        hooks.of(self.local).logs.catch_up(0)
         threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
         for account, user, kind in space.with_jobs(self.database, OPEN):
             self.jobs.wake(self.memory(account, user), kind)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from kenning.documents import archives, formats, listing
 from kenning.errors import Invalid, NotFound, TooLarge
@@ -138,6 +138,10 @@ def _packages(entries: Mapping[str, Callable[[], bytes]]) -> list[Package]:
             package[MAIN if path == mains[folder] else path[len(folder) :].lstrip("/")] = data = entries[path]()
             if (size := size + len(data)) > MAX_BYTES or len(package) > MAX_FILES:
                 raise TooLarge(f"A skill may hold {MAX_FILES:,} files, and those added together {MAX_BYTES >> 20} MiB.")
+        try:
+            of(package)
+        except Invalid as error:
+            raise Invalid(f"{mains[folder]}: {error}" if outermost[1:] else str(error)) from None
         packages.append(package)
     return packages
 
@@ -148,13 +152,14 @@ def prepare(package: Package, root: str) -> list[Content]:
     return [files.from_bytes(addresses.join(folder, path), package[path]) for path in sorted(package, key=MAIN.__ne__)]
 
 
-def store(rows: Rows, contents: Sequence[Content]) -> Skill:
-    """Several files replace a skill's whole folder. A SKILL.md alone leaves the files beside it."""
+def store(rows: Rows, contents: Sequence[Content], whole: bool = False) -> Skill:
+    """The files replace the skill's `whole` folder, or else leave the others in it."""
     folder = addresses.parent(contents[0].path)
-    if contents[1:]:
+    if whole:
         holder, kept = places.holder(rows, folder), {one.path for one in contents}
         stored = holder.all(schema.files, "id path is_dir", **places.below(folder))
-        gone = [row.id for row in stored if not any(addresses.is_within(path, row.path) for path in kept)]
+        folders = {str(parent) for path in kept for parent in PurePosixPath(path).parents}
+        gone = [row.id for row in stored if row.path not in (folders if row.is_dir else kept)]
         files.drop(holder, id=gone)
     files.put(rows, contents)
     return replace(parse(contents[0].text), path=folder)

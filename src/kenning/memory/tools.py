@@ -201,7 +201,10 @@ class AddResource(Tool):
         if caller.identity.local and isinstance(folder, Folder):
             path, top = Path(folder.path, self.source).resolve(), Path(folder.top or folder.path).resolve()
             if path.is_relative_to(top) and not Path(folder.home).is_relative_to(top):
-                if listing.is_secret(path.as_posix()) or ".git" in path.relative_to(top).parts:
+                if (
+                    any(listing.is_secret(path.as_posix() + inside) for inside in ("", "/_"))
+                    or ".git" in path.relative_to(top).parts
+                ):
                     raise Denied(f"{self.source} may hold secrets, and is not added.")
                 return resources.Source.of_path(path)
         raise Denied(f"{self.source} is not in this project's folder. The user can add it with `kenning add`.")

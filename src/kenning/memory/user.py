@@ -1,9 +1,9 @@
 """One user's memory: their own space, the one that their account shares, and the server's parts that they use."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from kenning.errors import Unavailable
@@ -12,6 +12,7 @@ from kenning.memory import projects
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
 from kenning.memory.indexer import Indexer
+from kenning.memory.receipts import Receipt
 from kenning.records import now
 from kenning.search import prompts
 from kenning.settings import LiveSettings
@@ -29,6 +30,8 @@ class Memory:
     indexer: Indexer
     shared: Indexer
     capture: Capture
+    copies: list[Callable[[Receipt], None]] = field(default_factory=list)
+    """Each brings a copy outside the database up to date after a forgetting, and says on the receipt if it cannot."""
 
     @property
     def space(self) -> Space:

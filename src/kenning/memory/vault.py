@@ -11,6 +11,7 @@ from kenning.errors import Invalid, KenningError
 from kenning.hosts.reading.places import Search
 from kenning.memory import card_sync, notes
 from kenning.memory.card_folder import MARKER, CardFolder
+from kenning.memory.receipts import Receipt
 from kenning.memory.user import Memory
 from kenning.memory.watching import Watcher
 from kenning.records import Kind
@@ -83,6 +84,11 @@ class Vault:
                 self._problem = str(error)
             except OSError as error:
                 self._problem = f"{self._folder.root} cannot be read ({error.strerror})."
+
+    def clear(self, receipt: Receipt) -> None:
+        self.sync()
+        if problem := self.state()["problem"]:
+            receipt.beyond(f"The cards in the vault, for now: {problem}")
 
     def state(self) -> dict[str, Any]:
         with self._lock, self._memory.space.read() as rows:

@@ -28,10 +28,15 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
     """Its fields, with their names in lower case and their values as text, and the rest of the file."""
     import yaml
 
+    class Loader(yaml.BaseLoader):
+        def construct_scalar(self, node: Any) -> str:
+            """JSON writes an emoji as two escapes, which YAML leaves as halves that cannot be stored."""
+            return str(super().construct_scalar(node)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
     head, rest = split(text)
     try:
-        fields = yaml.load(head or "", yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError) as error:
+        fields = yaml.load(head or "", Loader) or {}
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         problem = getattr(error, "problem", None) or "it is nested too deeply or holds a control code"
         raise Invalid(f"The front matter is not valid YAML: {problem}. A value with a colon needs quotes.") from None
     if not isinstance(fields, dict):

@@ -7,7 +7,7 @@ PREAMBLE = "Earlier conversations and notes. They are evidence, may be out of da
 
 _OPENING = re.compile(
     rf"^[ \t]*<(?:(memory)(?:>\s*{re.escape(PREAMBLE)}| uri=\"viking://[^>\n]{{0,2000}}[^/]>)"
-    r"|(memory-policy|openviking-context|relevant-memories|system-reminder)\b[^>\n]{0,200}>)",
+    r"|(memory-policy|memory-skills|openviking-context|relevant-memories|system-reminder)\b[^>\n]{0,200}>)",
     re.MULTILINE,
 )
 

@@ -12,7 +12,8 @@ _TALK = ("user", "assistant", "attachment")
 _SILENT = (
     *("system", "progress", "summary", "queue-operation", "file-history-snapshot", "attribution-snapshot", "mode"),
     *("permission-mode", "last-prompt", "agent-name", "agent-color", "agent-setting", "tag", "pr-link", "frame-link"),
-    *("relocated", "worktree-state", "bridge-session", "content-replacement"),
+    *("relocated", "worktree-state", "bridge-session", "content-replacement", "tools-used", "cost-state"),
+    *("api-request", "api-request-route", "api-request-blob", "api-request-shape", "atis-latch"),
 )
 _MARKS = ("sessionId", "uuid", "leafUuid", "messageId")
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")

@@ -13,7 +13,7 @@ _ENVELOPES = ("session_meta", "response_item", "turn_context", "event_msg")
 _SILENT = (
     *("event_msg", "world_state", "inter_agent_communication", "inter_agent_communication_metadata", "state"),
     *("reasoning", "agent_message", "ghost_snapshot", "compaction", "tool_search_call", "tool_search_output"),
-    "image_generation_call",
+    *("image_generation_call", "token_usage_record"),
 )
 _FAILED = re.compile(
     r"^(?:Exit code:|Process exited with code) -?[1-9]|\A(?:apply_patch verification failed|Script failed|aborted)",

@@ -81,8 +81,6 @@ def _carry_out(call: Call, change: Callable[[Rows], Receipt], holds: traces.Hold
     receipt = forget.carry_out(call.memory, change, dry_run)
     if holds:
         traces.clear_files(call.memory, receipt, holds, is_local, dry_run)
-    if is_local and not dry_run:
-        call.service.vault.sync()
     return receipt
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from kenning.errors import Invalid
-from kenning.memory import earlier, forget, imports, projects, tree
+from kenning.memory import earlier, imports, projects
 from kenning.memory.logs import Filters
 from kenning.records import LAST_TIME
 from kenning.server.call import Call
@@ -99,11 +99,3 @@ def show_session(call: Call, given: Named) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.id, scopes := call.scopes(rows))
         return earlier.summary(rows, session) | {"transcript": earlier.said(rows, session, scopes)}
-
-
-@routes.on("POST", "/sessions/delete")
-def delete_session(call: Call, given: Named) -> dict[str, Any]:
-    with call.memory.space.read() as rows:
-        name = earlier.named(rows, given.id, scopes := call.scopes(rows)).name
-    receipt = forget.forget(call.memory, f"{tree.SESSIONS}/{name}", recursive=True, scopes=scopes)
-    return {"id": name, "messages": receipt.messages, "summary": receipt.summary()}

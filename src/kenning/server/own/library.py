@@ -62,7 +62,6 @@ def job(call: Call, given: Await) -> dict[str, Any]:
     return jobs.summary(found) | ({"summary": resources.summary(found.subject, found.result)} if is_added else {})
 
 
-@routes.on("POST", "/skills", quick=always)
 def offered(call: Call, given: InFolder) -> list[dict[str, Any]]:
     """For a host's own list."""
     with call.memory.space.read() as rows:

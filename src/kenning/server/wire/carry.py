@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from itertools import groupby
 from secrets import token_hex
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from kenning.errors import Denied, Invalid, KenningError
 from kenning.memory import addresses, files, places, projects, sessions, tombstones, tree
 from kenning.memory.files import Content
 from kenning.memory.user import Memory
-from kenning.records import Kind, Message
+from kenning.records import Kind, Message, now
 from kenning.server.wire.messages import WireMessage, written
 from kenning.store import schema
 from kenning.store.space import Record, Rows
@@ -88,7 +89,8 @@ def _content(memory: Memory, entry: Entry) -> Content | None:
     content = files.from_bytes(entry.path, data, entry.time)
     if _is_forgotten(memory, entry, entry.path, content.text):
         raise Invalid(_FORGOTTEN)
-    return content
+    is_document = places.kind(entry.path) == Kind.DOCUMENT
+    return replace(content, source=("OpenViking", sha256(data).digest())) if is_document else content
 
 
 def _is_forgotten(memory: Memory, entry: Entry, path: str, text: str = "") -> bool:
@@ -145,8 +147,15 @@ class _Session:
             with self._memory.space.write() as rows:
                 sessions.add_by_peer(rows, self._name, new[start : start + _BATCH_MESSAGES])
                 if transcript[1] and new and start + _BATCH_MESSAGES >= len(new):
-                    sessions.commit(rows, sessions.get(rows, self._name), 0)
+                    made = sessions.commit(rows, sessions.get(rows, self._name), 0)
+                    rows.update(schema.commits, {"created_at": new[-1][1].time or now()}, id=made.id if made else 0)
+                self._backdate(rows)
         report.carried["session"] += not transcript[1]
+
+    def _backdate(self, rows: Rows) -> None:
+        session = sessions.get(rows, self._name)
+        if not self._stored and (first := rows.first(schema.passages, "time", "time", session_id=session.id)):
+            rows.update(schema.sessions, {"created_at": first.time, "updated_at": session.said_at}, id=session.id)
 
     def _unforgotten(self, said: list[tuple[str | None, Message]]) -> list[tuple[str | None, Message]]:
         with self._memory.space.read() as rows:

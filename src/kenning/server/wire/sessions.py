@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from kenning.memory import forget, sessions, tree
+from kenning.memory import forget, sessions, tombstones, tree
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes
 from kenning.server.wire import tasks
@@ -85,7 +85,7 @@ def describe(call: Call, given: Lookup) -> dict[str, Any]:
 def delete(call: Call) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         name = sessions.get(rows, call["id"]).name
-    forget.forget(call.memory, f"{tree.SESSIONS}/{name}", recursive=True, thorough=False)
+    forget.forget(call.memory, f"{tree.SESSIONS}/{name}", recursive=True)
     return {"session_id": name}
 
 
@@ -105,7 +105,8 @@ def add(call: Call, name: str, given: list[WireMessage]) -> dict[str, Any]:
         sessions.clean(message.parsed(), secrets) for message in call.memory.indexer.priority.yielding(given, 10)
     ]
     with call.memory.space.write() as rows:
-        added = sessions.add_by_peer(rows, name, list(zip((one.peer_id for one in given), cleaned, strict=True)))
+        said = list(zip((one.peer_id for one in given), cleaned, strict=True))
+        added = sessions.add_by_peer(rows, name, tombstones.unforgotten(rows, name, said))
         return _counts(rows, sessions.get(rows, name)) | {"added": added}
 
 

@@ -64,7 +64,8 @@ def every_skill(call: Call, given: Listing) -> dict[str, Any]:
 
 @routes.on("POST", "/skills")
 def add(call: Call, given: Add) -> dict[str, Any]:
-    packages = {skills.of(package).name: package for package in _packages(call, given)}
+    offered, whole = _packages(call, given)
+    packages = {skills.of(package).name: package for package in offered}
     if given.list_only:
         found = [
             {"name": name, "description": skills.of(one).description, "path": name} for name, one in packages.items()
@@ -73,7 +74,7 @@ def add(call: Call, given: Add) -> dict[str, Any]:
     if unknown := set(given.skills) - {"*", *packages}:
         raise NotFound(f"It holds no skill called {min(unknown)}. It holds {', '.join(packages)}.")
     chosen = [one for name, one in packages.items() if not given.skills or {name, "*"} & set(given.skills)]
-    saved = _store(call, chosen, _roots(call, given)[0], given.wait)
+    saved = _store(call, chosen, _roots(call, given)[0], whole, given.wait)
     return saved[0] | {"installed": saved, "total": len(saved)} if saved[1:] else saved[0]
 
 
@@ -92,7 +93,7 @@ def find(call: Call, given: Find) -> dict[str, Any]:
 @routes.on("POST", "/skills/validate")
 def validate(call: Call, given: Validate) -> dict[str, Any]:
     try:
-        skill = skills.of(_packages(call, given)[0])
+        skill = skills.of(_packages(call, given)[0][0])
         errors, warnings = [], skills.advice(skill)
     except Invalid as error:
         skill, errors, warnings = Skill("", "", ""), [str(error)], []
@@ -132,16 +133,17 @@ def get(call: Call, given: Get) -> dict[str, Any]:
 def update(call: Call, given: Add) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         old = skills.get(rows, call["name"], _roots(call, given))
-    if not (new := [one for one in _packages(call, given) if skills.of(one).name == old.name]):
+    offered, whole = _packages(call, given)
+    if not (new := [one for one in offered if skills.of(one).name == old.name]):
         raise Invalid(f"The new version must keep the name {old.name}.")
-    return _store(call, new[:1], addresses.parent(old.path), given.wait)[0] | {"action": "update"}
+    return _store(call, new[:1], addresses.parent(old.path), whole, given.wait)[0] | {"action": "update"}
 
 
 @routes.on("DELETE", "/skills/{name}")
 def delete(call: Call, given: In) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         skill = skills.get(rows, call["name"], _roots(call, given))
-    receipt = forget.forget(call.memory, skill.path, recursive=True, thorough=False)
+    receipt = forget.forget(call.memory, skill.path, recursive=True)
     return _named(call, skill) | {"estimated_deleted_count": receipt.files}
 
 
@@ -153,28 +155,30 @@ def _roots(call: Call, given: In) -> tuple[str, ...]:
     return (root,)
 
 
-def _packages(call: Call, given: Add) -> list[Package]:
+def _packages(call: Call, given: Add) -> tuple[list[Package], bool]:
+    """The skills, and whether each came as a whole folder."""
     if given.temp_file_id:
         with uploads.used(call.memory.home, call.memory.space, given.temp_file_id) as upload:
-            return skills.unpack(upload.path, upload.name)
+            return skills.unpack(upload.path, upload.name), not upload.name.lower().endswith(".md")
     if isinstance(given.data, dict):
         fields = {name.replace("_", "-"): value for name, value in given.data.items()}
         body = fields.pop("content", None) or ""
-        return [{MAIN: skills.compose(fields, str(body)).encode()}]
+        return [{MAIN: skills.compose(fields, str(body)).encode()}], False
     if not given.data:
         raise Invalid("Either data or temp_file_id must be given.")
     if "\n" in given.data or not urls.is_url(given.data):
-        return [{MAIN: given.data.encode()}]
+        return [{MAIN: given.data.encode()}], False
     from kenning.documents import fetch
 
     with tempfile.TemporaryDirectory() as scratch:
-        return skills.unpack(*fetch.fetched(given.data, Path(scratch), public_only=True))
+        source, name = fetch.fetched(given.data, Path(scratch), public_only=True)
+        return skills.unpack(source, name), not name.lower().endswith(".md")
 
 
-def _store(call: Call, packages: list[Package], root: str, wait: bool) -> list[dict[str, Any]]:
+def _store(call: Call, packages: list[Package], root: str, whole: bool, wait: bool) -> list[dict[str, Any]]:
     prepared = [skills.prepare(package, root) for package in packages]
     with call.memory.space.write() as rows:
-        saved = [(skills.store(rows, contents), len(contents) - 1) for contents in prepared]
+        saved = [(skills.store(rows, contents, whole), len(contents) - 1) for contents in prepared]
     done = {"status": "success", "queue_status": content.indexing(call, wait)["queue_status"]}
     return [done | _named(call, skill) | {"auxiliary_files": others} for skill, others in saved]
 

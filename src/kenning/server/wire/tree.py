@@ -142,7 +142,7 @@ def remove(call: Call, given: Remove) -> dict[str, Any]:
     if call.confined and path in ("~/peers", tree.SESSIONS):
         raise Denied(f"{given.uri} holds other projects than the one in X-OpenViking-Actor-Peer.")
     try:
-        receipt = forget.forget(call.memory, path, given.recursive, thorough=False)
+        receipt = forget.forget(call.memory, path, given.recursive)
     except NotFound:
         receipt = forget.Receipt()
     return {"uri": given.uri, "estimated_deleted_count": sum(vars(receipt).values())}

@@ -38,7 +38,7 @@ def copy(service: Service, job: Job) -> dict[str, Any]:
             )
             report.left = [(addresses.expand(path, user) if path[0] == "~" else path, why) for path, why in report.left]
         for path, reason in report.left:
-            left[reason.replace(addresses.SCHEME + path, "It")].append(f"{account}: {path}")
+            left[reason.replace(addresses.SCHEME + path, "it")].append(f"{account}: {path}")
         report.left.clear()
     missed = [{"reason": reason, "count": len(paths), "paths": paths[:_NAMED]} for reason, paths in left.items()]
     return {"carried": dict(report.carried), "left": missed, "owners": owners}
