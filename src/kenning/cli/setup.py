@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from kenning import client, settings
 from kenning.cli import borrow, dsh, history, openviking, report, wiring
 from kenning.cli.terminal import say
-from kenning.errors import Unavailable
+from kenning.errors import KenningError, Unavailable
 from kenning.home import Home, write_private
 from kenning.hosts import openviking as its_files
 

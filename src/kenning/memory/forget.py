@@ -49,8 +49,8 @@ def carry_out(memory: Memory, change: Callable[[Rows], Receipt], dry_run: bool =
             if part.changed:
                 indexer.purge()
         memory.space.database.scrub()
-        for clear in memory.copies:
-            clear(receipt)
+        for missed in filter(None, (clear() for clear in memory.copies)):
+            receipt.beyond(missed)
     return receipt
 
 

@@ -12,7 +12,6 @@ from kenning.memory import projects
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
 from kenning.memory.indexer import Indexer
-from kenning.memory.receipts import Receipt
 from kenning.records import now
 from kenning.search import prompts
 from kenning.settings import LiveSettings
@@ -30,8 +29,8 @@ class Memory:
     indexer: Indexer
     shared: Indexer
     capture: Capture
-    copies: list[Callable[[Receipt], None]] = field(default_factory=list)
-    """Each brings a copy outside the database up to date after a forgetting, and says on the receipt if it cannot."""
+    copies: list[Callable[[], str]] = field(default_factory=list)
+    """Each brings a copy outside the database up to date after a forgetting, and returns what it could not reach."""
 
     @property
     def space(self) -> Space:

@@ -11,7 +11,6 @@ from kenning.errors import Invalid, KenningError
 from kenning.hosts.reading.places import Search
 from kenning.memory import card_sync, notes
 from kenning.memory.card_folder import MARKER, CardFolder
-from kenning.memory.receipts import Receipt
 from kenning.memory.user import Memory
 from kenning.memory.watching import Watcher
 from kenning.records import Kind
@@ -85,10 +84,10 @@ class Vault:
             except OSError as error:
                 self._problem = f"{self._folder.root} cannot be read ({error.strerror})."
 
-    def clear(self, receipt: Receipt) -> None:
+    def clear(self) -> str:
+        """After a forgetting. Returns what is out of reach, if anything is."""
         self.sync()
-        if problem := self.state()["problem"]:
-            receipt.beyond(f"The cards in the vault, for now: {problem}")
+        return f"The cards in the vault, for now: {problem}" if (problem := self.state()["problem"]) else ""
 
     def state(self) -> dict[str, Any]:
         with self._lock, self._memory.space.read() as rows:
