@@ -13,7 +13,7 @@ steps = [
     ["mypy"],
     ["lint-imports"],
     ["python", "scripts/generate.py", "--check"],
-    ["pytest", *sys.argv[1:]],
+    ["pytest", "--numprocesses", "auto", "--maxprocesses", "4", *sys.argv[1:]],
 ]
 environment = os.environ | {"PATH": f"{bin_folder}{os.pathsep}{os.environ['PATH']}"}
 for program, *arguments in steps:

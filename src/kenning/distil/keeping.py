@@ -20,7 +20,8 @@ class Keeper:
     def keep(self, claim: Claim) -> None:
         known = {row.id: row for row in self._rows.all(schema.files, id=self._known)}
         twin = next((row for row in known.values() if not row.replaced_by and _says_the_same(claim, row)), None)
-        named = known.get(claim.item.same_as or 0)
+        alike = (row for row in known.values() if support.units(row.text) == support.units(claim.item.text))
+        named = known.get(claim.item.same_as or 0) or next(alike, None)
         if twin or (named and self._only_repeats(claim, named)):
             file = self._confirm(claim, twin or named)
         elif named and self._merges(claim, named):

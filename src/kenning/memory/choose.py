@@ -59,14 +59,7 @@ def distinct(pieces: Sequence[Piece]) -> list[Piece]:
     if len(set(wording.values())) == len(pieces) and all(piece.kind != Kind.ASSISTANT for piece in pieces):
         return list(pieces)
     best: dict[bytes, Piece] = {}
-    for piece in sorted(
-        pieces,
-        key=lambda piece: (
-            piece.kind == Kind.MEMORY and not piece.replaced_by,
-            piece.kind != Kind.ASSISTANT,
-            piece.time,
-        ),
-    ):
+    for piece in sorted(pieces, key=_authority):
         best[wording[piece.id]] = piece
     sources = [piece for piece in best.values() if piece.kind in (Kind.USER, Kind.MEMORY) and piece.text]
     kept: dict[int, Piece] = {}
@@ -79,6 +72,11 @@ def distinct(pieces: Sequence[Piece]) -> list[Piece]:
         earlier = kept.get(original.id)
         kept[original.id] = original._replace(share=piece.share + earlier.share) if earlier else original
     return list(kept.values())
+
+
+def _authority(piece: Piece) -> tuple[bool, bool, int, bool]:
+    is_note = piece.kind == Kind.MEMORY
+    return is_note and not piece.replaced_by, piece.kind != Kind.ASSISTANT, piece.time, is_note
 
 
 def _wording(text: str) -> bytes:
