@@ -8,7 +8,7 @@ from histories import run_import, stored
 from logs import ClaudeCode, Codex, user
 from support import Api, kenning, until
 
-from kenning.memory.watching import Watcher
+from kenning.memory.history.watching import Watcher
 from kenning.records import now
 
 

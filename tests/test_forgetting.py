@@ -17,7 +17,7 @@ from support import ROOT_KEY, Api, files_holding, kenning
 from kenning.home import LAUNCHER
 from kenning.memory import memories, provisional, sessions
 from kenning.memory.files import Content
-from kenning.memory.needles import Needle
+from kenning.memory.forgetting.needles import Needle
 from kenning.records import Message
 from kenning.store import schema
 from kenning.store.database import Database

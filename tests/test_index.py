@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support import Api
 
 from kenning.errors import KenningError
-from kenning.memory import files, forget, indexer, projects, sessions
+from kenning.memory import files, indexer, projects, sessions
+from kenning.memory.forgetting import forget
 from kenning.memory.indexer import Chosen, Indexer
 from kenning.memory.priority import Priority
 from kenning.records import GENERAL, Message, ToolCall

@@ -7,7 +7,7 @@ from logs import ClaudeCode, assistant, user
 from support import files_holding
 
 from kenning import folders
-from kenning.memory.logs import keep_log
+from kenning.memory.history.logs import keep_log
 from kenning.records import now
 
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from support import files_holding, kenning
 
 from kenning import folders
-from kenning.memory import pins, projects
+from kenning.memory import projects
+from kenning.memory.markdown import pins
 from kenning.text.speech import PREAMBLE, spoken
 from kenning.text.tokens import count_tokens
 

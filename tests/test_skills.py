@@ -7,8 +7,8 @@ from samples import zipped
 from support import kenning
 
 from kenning.errors import Invalid
-from kenning.memory import skills
-from kenning.memory.skills import Skill
+from kenning.memory.library import skills
+from kenning.memory.library.skills import Skill
 from kenning.text.tokens import count_tokens
 
 RELEASE = (

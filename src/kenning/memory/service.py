@@ -7,15 +7,16 @@ from typing import Protocol
 
 from kenning.errors import Invalid
 from kenning.home import Home
-from kenning.memory import accounts, hooks, imports, uploads
+from kenning.memory import accounts, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
-from kenning.memory.following import Follower
+from kenning.memory.history import hooks, imports
+from kenning.memory.history.following import Follower
 from kenning.memory.indexer import Indexer
 from kenning.memory.jobs import OPEN, Jobs
+from kenning.memory.markdown.vault import Vault
 from kenning.memory.priority import Priority
 from kenning.memory.user import Memory
-from kenning.memory.vault import Vault
 from kenning.settings import LiveSettings
 from kenning.store import space
 from kenning.store.database import Database

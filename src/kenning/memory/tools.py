@@ -13,22 +13,21 @@ from kenning.memory import (
     addresses,
     block,
     earlier,
-    forget,
     jobs,
     memories,
     passages,
     places,
     projects,
     recall,
-    resources,
     sessions,
-    skills,
     tree,
     turns,
 )
 from kenning.memory.accounts import Identity
 from kenning.memory.addresses import SCHEME
 from kenning.memory.block import Entry, Piece
+from kenning.memory.forgetting import forget
+from kenning.memory.library import resources, skills
 from kenning.memory.projects import Mode, Place, Project
 from kenning.memory.service import Service
 from kenning.memory.user import Memory

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from kenning.errors import KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
-from kenning.memory import addresses, block, choose, passages, pins, projects, recall, skills, staleness, touches
+from kenning.memory import addresses, block, choose, passages, projects, recall, staleness, touches
 from kenning.memory.block import Piece
+from kenning.memory.library import skills
+from kenning.memory.markdown import pins
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
 from kenning.records import Kind

@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from kenning.distil.runner import Runner
-from kenning.memory.resources import KIND as ADD
-from kenning.memory.resources import run as add_documents
+from kenning.memory.library.resources import KIND as ADD
+from kenning.memory.library.resources import run as add_documents
 from kenning.memory.service import Service
 from kenning.server.guard import Access, Guard
 from kenning.server.own import (

@@ -114,7 +114,7 @@ commits = _table(
     _link("session_id", "sessions"),
     _column("number", Integer),
     _column("requested", Boolean),  # False if the server made it of its own accord.
-    _column("state", Text),  # Of its distillation: see `memory/distil/queue.py`.
+    _column("state", Text),  # Of its distillation: see `distil/queue.py`.
     _column("reached", _ID),  # The last message that was distilled.
     _column("attempts", Integer),
     Column("due_at", BigInteger),  # When it is next tried. For one that is running, when its lease ends.

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from kenning.errors import Denied, Invalid
-from kenning.memory import earlier, forget, forget_text, redaction, traces, tree
-from kenning.memory.needles import Needle
-from kenning.memory.receipts import Receipt
-from kenning.memory.strikers import Patterns, Secret
+from kenning.memory import earlier, tree
+from kenning.memory.forgetting import forget, forget_text, redaction, traces
+from kenning.memory.forgetting.needles import Needle
+from kenning.memory.forgetting.receipts import Receipt
+from kenning.memory.forgetting.strikers import Patterns, Secret
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Input, Routes

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from kenning.errors import Invalid
-from kenning.memory import earlier, imports, projects
-from kenning.memory.logs import Filters
+from kenning.memory import earlier, projects
+from kenning.memory.history import imports
+from kenning.memory.history.logs import Filters
 from kenning.records import LAST_TIME
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder

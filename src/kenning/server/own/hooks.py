@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from kenning.memory import hooks
+from kenning.memory.history import hooks
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Routes

@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import Field
 
 from kenning.documents import urls
-from kenning.memory import jobs, projects, resources, skills, turns, uploads
+from kenning.memory import jobs, projects, turns, uploads
 from kenning.memory.addresses import SCHEME
+from kenning.memory.library import resources, skills
+from kenning.memory.library.resources import Source
 from kenning.memory.projects import Mode
-from kenning.memory.resources import Source
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Id, Input, Routes, always

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from kenning.errors import Invalid
-from kenning.memory import pins
-from kenning.memory.vault import Vault
+from kenning.memory.markdown import pins
+from kenning.memory.markdown.vault import Vault
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Routes

@@ -8,7 +8,8 @@ from pydantic import Field, field_validator
 from starlette.responses import Response
 
 from kenning.errors import Invalid, NotFound
-from kenning.memory import abstracts, addresses, files, places, sessions, tree
+from kenning.memory import addresses, files, places, sessions, tree
+from kenning.memory.library import abstracts
 from kenning.records import Kind
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes, Strings, always, attachment

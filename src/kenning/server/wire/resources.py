@@ -7,8 +7,9 @@ from starlette.datastructures import UploadFile
 
 from kenning.documents import urls
 from kenning.errors import Denied
-from kenning.memory import jobs, resources, uploads
-from kenning.memory.resources import Options, Source
+from kenning.memory import jobs, uploads
+from kenning.memory.library import resources
+from kenning.memory.library.resources import Options, Source
 from kenning.server.call import Call
 from kenning.server.routing import Refusal, Routes, Strings
 from kenning.server.wire import content, tasks

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from kenning.errors import Invalid
-from kenning.memory import addresses, block, choose, passages, projects, recall, skills, targets
+from kenning.memory import addresses, block, choose, passages, projects, recall, targets
 from kenning.memory.block import Entry, Piece
+from kenning.memory.library import skills
 from kenning.memory.recall import Ask, Narrowing
 from kenning.memory.user import Memory
 from kenning.records import GENERAL, UNASSIGNED, Kind, milliseconds, moment, now

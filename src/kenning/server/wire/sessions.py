@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from kenning.memory import forget, sessions, tombstones, tree
+from kenning.memory import sessions, tombstones, tree
+from kenning.memory.forgetting import forget
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes
 from kenning.server.wire import tasks

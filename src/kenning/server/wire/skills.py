@@ -9,8 +9,10 @@ from pydantic import Field
 
 from kenning.documents import urls
 from kenning.errors import Invalid, NotFound
-from kenning.memory import addresses, files, forget, skills, tree, uploads
-from kenning.memory.skills import MAIN, Package, Skill
+from kenning.memory import addresses, files, tree, uploads
+from kenning.memory.forgetting import forget
+from kenning.memory.library import skills
+from kenning.memory.library.skills import MAIN, Package, Skill
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes, Strings
 from kenning.server.wire import content, search

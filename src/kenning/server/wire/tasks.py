@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import Field
 
 from kenning.errors import NotFound
-from kenning.memory import jobs, memories, resources, sessions, tree
+from kenning.memory import jobs, memories, sessions, tree
 from kenning.memory.addresses import SCHEME
+from kenning.memory.library import resources
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes
 from kenning.server.wire.messages import iso

@@ -7,8 +7,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from kenning.errors import Denied, NotFound
-from kenning.memory import abstracts, addresses, files, forget, grep, moves, places, tree
-from kenning.memory.grep import Grep, Match
+from kenning.memory import addresses, files, places, tree
+from kenning.memory.forgetting import forget
+from kenning.memory.library import abstracts, grep, moves
+from kenning.memory.library.grep import Grep, Match
 from kenning.server.call import Call
 from kenning.server.routing import Envelope, Input, Routes, Strings, always
 from kenning.server.wire.content import At, NoAcl

@@ -7,7 +7,7 @@ const FILE_TOOLS = new Map([
   ['read', [['file_path'], 'memory_read']],
   ['read_image', [['file_path'], 'memory_read']],
   ['write', [['file_path'], 'memory_remember']],
-  ['edit', [['file_path'], 'memory_forget and memory_remember']],
+  ['edit', [['file_path'], 'memory_remember']],
   ['str_replace_editor', [['path'], 'memory_read or memory_remember']],
   ['glob', [['path', 'pattern'], 'memory_browse']],
   ['grep', [['path'], 'memory_search']],

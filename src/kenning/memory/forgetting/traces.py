@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kenning.memory import jobs, uploads
-from kenning.memory.receipts import Receipt
+from kenning.memory.forgetting.receipts import Receipt
 from kenning.memory.user import Memory
 from kenning.store import schema
 from kenning.store.space import Rows

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kenning.documents.decoding import decoded
-from kenning.memory import notes
+from kenning.memory.markdown import notes
 from kenning.text import front_matter
 
 _OURS = re.compile(r"^kenning-(id|revision|address|project|kind|date|superseded-by) ?:(.*)\n(?:[ \t]+\S.*\n)*", re.M)

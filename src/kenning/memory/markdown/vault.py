@@ -9,10 +9,10 @@ from typing import Any
 
 from kenning.errors import Invalid, KenningError
 from kenning.hosts.reading.places import Search
-from kenning.memory import card_sync, notes
-from kenning.memory.card_folder import MARKER, CardFolder
+from kenning.memory.history.watching import Watcher
+from kenning.memory.markdown import card_sync, notes
+from kenning.memory.markdown.card_folder import MARKER, CardFolder
 from kenning.memory.user import Memory
-from kenning.memory.watching import Watcher
 from kenning.records import Kind
 from kenning.store import schema
 

@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from kenning.errors import KenningError
-from kenning.memory import block, cards, memories, notes, places, projects
+from kenning.memory import block, memories, places, projects
 from kenning.memory.addresses import SCHEME
-from kenning.memory.card_folder import CardFolder
-from kenning.memory.cards import Card
+from kenning.memory.markdown import cards, notes
+from kenning.memory.markdown.card_folder import CardFolder
+from kenning.memory.markdown.cards import Card
 from kenning.records import GENERAL, UNASSIGNED, Kind, now
 from kenning.store import schema
 from kenning.store.space import Record, Rows, Space

@@ -14,7 +14,8 @@ from kenning import folders
 from kenning.errors import KenningError
 from kenning.hosts import marks, registry
 from kenning.hosts.reading.places import settled, stamp
-from kenning.memory import intake, logs, provisional
+from kenning.memory import intake, provisional
+from kenning.memory.history import logs
 from kenning.memory.user import Memory
 from kenning.records import Conversation, now
 from kenning.store.schema import gaps

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-from kenning.memory import addresses, files, needles, places, rewriting, sessions, tombstones, traces
+from kenning.memory import addresses, files, places, sessions, tombstones
 from kenning.memory.addresses import SCHEME
-from kenning.memory.needles import Needle
-from kenning.memory.receipts import Receipt
+from kenning.memory.forgetting import needles, rewriting, traces
+from kenning.memory.forgetting.needles import Needle
+from kenning.memory.forgetting.receipts import Receipt
 from kenning.records import Kind
 from kenning.store import schema
 from kenning.store.space import SHARED, Record, Rows

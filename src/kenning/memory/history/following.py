@@ -11,12 +11,12 @@ from kenning.errors import NotFound
 from kenning.hosts import registry
 from kenning.hosts.reading.places import surroundings
 from kenning.hosts.reading.reader import Source
-from kenning.memory import silences
+from kenning.memory.history import silences
+from kenning.memory.history.logs import Filters, Reading, Unreadable
+from kenning.memory.history.watching import Watcher
+from kenning.memory.history.writer import Tally
 from kenning.memory.jobs import Interrupted
-from kenning.memory.logs import Filters, Reading, Unreadable
 from kenning.memory.user import Memory
-from kenning.memory.watching import Watcher
-from kenning.memory.writer import Tally
 from kenning.records import now
 from kenning.store.schema import followed
 from kenning.store.space import Record

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from kenning.errors import Invalid, NotFound
-from kenning.memory import block, notes, projects
-from kenning.memory.notes import Note
+from kenning.memory import block, projects
+from kenning.memory.markdown import notes
+from kenning.memory.markdown.notes import Note
 from kenning.memory.projects import Place, Project
 from kenning.store.schema import pins
 from kenning.store.space import Record, Rows

@@ -10,11 +10,11 @@ from kenning.hosts import registry
 from kenning.hosts.reading.places import surroundings
 from kenning.hosts.reading.reader import Source
 from kenning.memory import intake, jobs
-from kenning.memory.following import Follower, begin_following
+from kenning.memory.history.following import Follower, begin_following
+from kenning.memory.history.logs import Filters, Reading, Unreadable
+from kenning.memory.history.writer import Tally
 from kenning.memory.jobs import Job
-from kenning.memory.logs import Filters, Reading, Unreadable
 from kenning.memory.user import Memory
-from kenning.memory.writer import Tally
 from kenning.store.schema import followed
 
 KIND = "import"

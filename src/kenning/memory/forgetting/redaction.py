@@ -1,11 +1,12 @@
 """Strike secrets out of what is already stored, and keep the rest."""
 
-from kenning.memory import addresses, forget_text, needles, places, rewriting, sessions, tombstones, traces
+from kenning.memory import addresses, places, sessions, tombstones
 from kenning.memory.addresses import SCHEME
-from kenning.memory.needles import every
-from kenning.memory.receipts import Receipt
-from kenning.memory.rewriting import Piece
-from kenning.memory.strikers import Patterns
+from kenning.memory.forgetting import forget_text, needles, rewriting, traces
+from kenning.memory.forgetting.needles import every
+from kenning.memory.forgetting.receipts import Receipt
+from kenning.memory.forgetting.rewriting import Piece
+from kenning.memory.forgetting.strikers import Patterns
 from kenning.records import Kind, ToolCall
 from kenning.store import schema
 from kenning.store.space import Record, Rows

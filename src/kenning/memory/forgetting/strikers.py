@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kenning.errors import Invalid
-from kenning.memory import needles
+from kenning.memory.forgetting import needles
 from kenning.text.redact import MARK, redact, redact_value
 
 _PACKED = (b"%PDF", b"PK")

@@ -15,11 +15,12 @@ from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.folders import Folder
 from kenning.hosts import registry
 from kenning.hosts.reading.reader import Batch, Cursor, Source
-from kenning.memory import intake, projects, silences
+from kenning.memory import intake, projects
+from kenning.memory.history import silences
+from kenning.memory.history.whereabouts import Locator, Where
+from kenning.memory.history.writer import Bookmark, DryRun, Tally, Writer
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
-from kenning.memory.whereabouts import Locator, Where
-from kenning.memory.writer import Bookmark, DryRun, Tally, Writer
 from kenning.records import UNDATED, Conversation
 from kenning.store import schema
 from kenning.store.schema import bookmarks

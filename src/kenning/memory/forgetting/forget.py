@@ -4,23 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from kenning.errors import Denied, Invalid, NotFound
-from kenning.memory import (
-    addresses,
-    cascade,
-    needles,
-    passages,
-    pins,
-    places,
-    projects,
-    sessions,
-    tombstones,
-    traces,
-    tree,
-)
+from kenning.memory import addresses, passages, places, projects, sessions, tombstones, tree
 from kenning.memory.addresses import SCHEME
+from kenning.memory.forgetting import cascade, needles, traces
+from kenning.memory.forgetting.receipts import Receipt as Receipt
+from kenning.memory.markdown import pins
 from kenning.memory.passages import Scopes, within
 from kenning.memory.projects import Mode, Project
-from kenning.memory.receipts import Receipt as Receipt
 from kenning.memory.user import Memory
 from kenning.records import Kind
 from kenning.store import schema

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from kenning.memory import cascade, places, tombstones, traces
-from kenning.memory.needles import Needle, every
-from kenning.memory.receipts import Receipt
+from kenning.memory import places, tombstones
+from kenning.memory.forgetting import cascade, traces
+from kenning.memory.forgetting.needles import Needle, every
+from kenning.memory.forgetting.receipts import Receipt
 from kenning.records import Kind
 from kenning.store import schema
 from kenning.store.space import Record, Rows

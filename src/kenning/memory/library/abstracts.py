@@ -1,7 +1,8 @@
 """What a directory holds, in a line and in a page. Both are extracts, so they need no model and are never stale."""
 
-from kenning.memory import addresses, places, skills, tree
+from kenning.memory import addresses, places, tree
 from kenning.memory.files import HEADING_MARK
+from kenning.memory.library import skills
 from kenning.memory.passages import Scopes, within
 from kenning.memory.tree import Node
 from kenning.store import schema

@@ -17,7 +17,8 @@ from kenning.hosts.claude_code.hooks import HOOKS as CLAUDE_CODE
 from kenning.hosts.codex.hooks import HOOKS as CODEX
 from kenning.hosts.hooked import Hooked
 from kenning.hosts.window import Window
-from kenning.memory import intake, live_logs, logs, provisional, sessions, turns
+from kenning.memory import intake, provisional, sessions, turns
+from kenning.memory.history import live_logs, logs
 from kenning.memory.user import Memory
 from kenning.records import Conversation, Message, now
 from kenning.text.speech import spoken

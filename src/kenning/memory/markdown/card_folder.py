@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kenning.errors import Unavailable
-from kenning.memory import cards, notes
-from kenning.memory.cards import Card
+from kenning.memory.markdown import cards, notes
+from kenning.memory.markdown.cards import Card
 from kenning.memory.sessions import MAX_TEXT
 
 MARKER = ".kenning-vault"

@@ -1,0 +1,1 @@
+"""Deleting and redacting for good, with all that was made from it."""

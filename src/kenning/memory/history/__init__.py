@@ -1,0 +1,1 @@
+"""Agents' own logs: importing them, following them, and reading them for hooks."""

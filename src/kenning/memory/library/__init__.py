@@ -1,0 +1,1 @@
+"""Documents and skills, and what is done with files in the tree."""

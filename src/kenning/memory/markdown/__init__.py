@@ -1,0 +1,1 @@
+"""The user's own Markdown: pinned notes, and the vault of cards."""
