@@ -121,6 +121,7 @@ def test_a_server_with_no_keys_hands_its_clients_the_homes(openviking, home):
         ("ov.conf", "{oops", "not valid JSON"),
         ("ovcli.conf", "[]", "JSON object"),
         ("ov.conf", '{"storage": {"workspace": "elsewhere"}}', "--workspace"),
+        ("ov.conf", '{"server": {"port": "high"}}', "server.port"),
         ("ov.conf", '{"encryption": {"enabled": true}}', "ov backup"),
     ],
 )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from kenning.errors import Invalid, NotFound
 from kenning.hosts import edits
 
@@ -42,7 +44,10 @@ def server(workspace: Path | None) -> Server:
     root_key = os.path.expandvars(str(listening.get("root_api_key") or "")) or None
     root_key = None if root_key and root_key.startswith("$") else root_key  # The variable is not set here.
     auth = "trusted" if listening.get("auth_mode") == "trusted" else "keys"
-    port = listening["port"] if isinstance(listening.get("port"), int) else 1933
+    try:
+        port = TypeAdapter(int).validate_python(listening.get("port", 1933))
+    except ValidationError:
+        raise Invalid(f"server.port in {path} must be a whole number. Nothing was changed.") from None
     return Server(_workspace(workspace, storage, path), auth if root_key else "local", root_key, port)
 
 
