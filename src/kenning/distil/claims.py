@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from kenning.distil import support
 from kenning.distil.answer import Item
 from kenning.distil.support import Cited
-from kenning.records import UNDATED, Kind, milliseconds
+from kenning.records import UNDATED, milliseconds
 from kenning.store.space import Record
 from kenning.text.dates import periods
 from kenning.text.redact import redact
@@ -28,12 +28,11 @@ class Claim:
     text: str
     """The model's words if they are faithful, and otherwise the source's."""
     cited: list[Cited]
-    context: str
     time: int
 
     @property
     def by_user(self) -> bool:
-        return any(one.passage.kind == Kind.USER for one in self.cited)
+        return any(one.by_user for one in self.cited)
 
     @property
     def source(self) -> str:
@@ -41,7 +40,7 @@ class Claim:
 
     @property
     def general(self) -> bool:
-        return self.kind == "preference" and bool(self.item.general)
+        return self.kind == "preference" and bool(self.item.general) and not support.is_local(self.source)
 
 
 def checked(
@@ -67,22 +66,24 @@ def _claim(item: Item, passages: Sequence[Record], merged: str, is_echo: Callabl
     cited = _cited(item, passages)
     if not cited:
         return NO_QUOTE
-    if not (by_user := [one for one in cited if one.passage.kind == Kind.USER]):
+    if not (by_user := [one for one in cited if one.by_user]):
         if item.kind in _STANDING:
             return NOT_THE_USERS
         if item.same_as or all(map(is_echo, cited)):
             return ECHO
+    elif item.kind in _STANDING:  # The user cannot have agreed to what was said afterwards.
+        cited = cited[: cited.index(by_user[-1]) + 1]
     places = [passages.index(one.passage) for one in cited]
     context = "\n".join(row.text for at in places for row in passages[max(at - 1, 0) : at + 2])
     text, sentences = " ".join(redact(item.text.encode(errors="replace").decode()).split()), [c.sentence for c in cited]
     translated = bool(count_wide(sentences[0])) != bool(count_wide(text))
     if not translated and (support.share_in(text, context, merged) < 0.5 or not support.share_in(text, *sentences)):
         return UNSUPPORTED
-    if not any(support.is_faithful(text, source, context) for source in _sources(sentences)):
+    if not any(support.is_faithful(text, source) for source in _sources(cited)):
         text = support.verbatim(sentences)
     passing = item.kind in _STANDING and all(support.is_passing(one.sentence) for one in by_user)
     kind = "event" if passing else item.kind
-    return Claim(item, kind, text, cited, context, max(_time(one, kind) for one in by_user or cited))
+    return Claim(item, kind, text, cited, max(_time(one, kind) for one in by_user or cited))
 
 
 def _cited(item: Item, passages: Sequence[Record]) -> list[Cited]:
@@ -90,15 +91,16 @@ def _cited(item: Item, passages: Sequence[Record]) -> list[Cited]:
     found: dict[tuple[int, str], Cited] = {}
     for quote in item.quotes:
         every = support.cite(quote.encode(errors="replace").decode(), passages)
-        for one in [one for one in every if one.passage.kind == Kind.USER] or every[:1]:
+        for one in [one for one in every if one.by_user] or every[:1]:
             found[one.passage.id, one.sentence] = one
-    return sorted(found.values(), key=lambda one: (one.passage.time, one.passage.id))[:20]
+    return sorted(found.values(), key=lambda one: (one.passage.time, one.passage.id))[-20:]
 
 
-def _sources(sentences: list[str]) -> list[str]:
-    """One sentence stands for several only if none of them denies it."""
-    alike = all(support.agree(one, sentences[0]) for one in sentences)
-    return [" ".join(dict.fromkeys(sentences)), *(sentences if alike else ())]
+def _sources(cited: list[Cited]) -> list[str]:
+    """Only the last word stands for the rest, and never the assistant's for the user's."""
+    whole = " ".join(dict.fromkeys(one.sentence for one in cited))
+    stands = cited[-1].by_user or not any(one.by_user for one in cited)
+    return [whole, cited[-1].sentence] if stands else [whole]
 
 
 def _time(cited: Cited, kind: str) -> int:

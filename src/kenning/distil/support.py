@@ -3,15 +3,26 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import lru_cache
 
+from kenning.records import Kind
 from kenning.search.terms import term_ids, words
 from kenning.store.space import Record
 from kenning.text.tokens import count_wide
 
-_SHORTEST_QUOTE, _LONGEST_SENTENCE = 4, 500
-_KEPT_SHARE = 0.6
-_END = re.compile(r"[.!?](?=\s|$)|[。！？\n]")
+_SHORTEST_QUOTE = 4
+# A wrapped line or an abbreviation ends nothing.
+_END = re.compile(r"(?<!\b[a-z]\.[a-z])(?<!\bvs)(?<!\betc)(?<!\.)[.!?](?=\s|$)|[。！？]|(?<![,，、])\n(?![ \t]*[a-z])")
+_QUALIFIES = re.compile(
+    r"\W*(?:(?:but|except|unless|only|however|otherwise|actually|wait|no|nope|not|scratch that|never mind|just kidding"
+    r"|i mean|sorry|(?:that|this|which)(?:'s| is| was) (?:wrong|not|no longer|outdated))\b"
+    r"|但|不过|可是|除非|除了|仅限|否则|不对|不行|不[,，]|算了|等等|说错|开玩笑)",
+    re.IGNORECASE,
+)
+_SPEECH = re.compile(r'"[^"\n]*"|“[^“”]*”|「[^「」]*」|\([^()\n]*\)|（[^（）\n]*）')
+_PASTED = re.compile(r"(```|~~~)(?s:.*?)(?:\1|\Z)|^[ \t]*>.*", re.MULTILINE)
+_LEAD_IN = re.compile(r"^(.*[:：]|#+ .*)[ \t]*\n\s*", re.MULTILINE)
 _SAME = str.maketrans("’‘“”`，：；（）", "''\"\"',:;()")
 _MARKS = {
     "denies": r"\b(?:no|not|never|nor|none|cannot|without|avoid\w*|stop\w*)\b|n['’]t\b|\bdont\b|[不别没勿禁无非]",
@@ -22,6 +33,9 @@ _MARKS = {
     "limits": r"\bonly\b|只|仅",
     "is before": r"\bbefore\b",
     "is after": r"\bafter\b",
+    "is past": r"\b(?:was|were|had|used)\b",
+    "chooses": r"\bor\b",
+    "is more": r"\b(?:more|over)\b|>",
 }
 _FRAMING = """user users prefer prefers preferred preference want wants wanted like likes use uses used using project
     repository repo team decided decision chose agreed said rule lesson fact event always must now
@@ -29,8 +43,22 @@ _FRAMING = """user users prefer prefers preferred preference want wants wanted l
 _NAME = re.compile(
     r"(?<![.!?]\s)(?<!^)\b[A-Z][A-Za-z]+|\w*[\d_]\w*|(?<=`)[^`\s]+(?=`)|(?<=[^\x00-\x7f])[A-Za-z]+", re.ASCII
 )
+_TOKEN = re.compile(r"\w+(?:[.,:']\w+)*|\S", re.ASCII)
+_BREAKS = frozenset([*".,;!。、！", "and"])
+_FILLER = frozenset(["a", "an", "the", "is", "are", "on", "to", "来", "了"])
+"""Words that a rewording may add or drop."""
+_OPENING = re.compile(
+    r"^(?:(?:ok|okay|so|well|also|please|remember|from now on|we(?: moved)?)\b[ ,:]*|(?:以后|记住|请|我们)[,:]?)+", re.I
+)
+"""What a rewording may drop from the start of a sentence."""
+_THE_USER = re.compile(r"^(?:the )?user ((?:always |never )?\w+)s\b", re.IGNORECASE)
 _PASSING = re.compile(
-    r"\b(?:today|tonight|for now|right now|this time|at the moment|just this)\b|今天|暂时|这次|眼下", re.I
+    r"\b(?:today|tonight|for now|right now|this time|at the moment|just this|maybe|perhaps)\b"
+    r"|今天|暂时|这次|眼下|也许|或许",
+    re.IGNORECASE,
+)
+_LOCAL = re.compile(
+    r"\b(?:here|(?:this|our) (?:repo|repository|project|codebase))\b|(?:这个?|本)(?:项目|仓库)|这里", re.I
 )
 _ADDS = re.compile(r"\b(?:also|too|as well|in addition)\b|也|另外|还[有会]", re.I)
 
@@ -39,25 +67,39 @@ _ADDS = re.compile(r"\b(?:also|too|as well|in addition)\b|也|另外|还[有会]
 class Cited:
     passage: Record
     sentence: str
-    """The whole of each sentence that the quotation touches: half of one can say the opposite."""
+    """The whole of each sentence that the quotation touches, and what qualifies it: a part can say the opposite."""
+    pasted: bool = False
+
+    @property
+    def by_user(self) -> bool:
+        return bool(self.passage.kind == Kind.USER) and not self.pasted
 
 
 def cite(quote: str, passages: Sequence[Record]) -> list[Cited]:
-    """Each passage that holds the quotation, whatever its case, spacing and quotation marks."""
+    """Each place that holds the quotation, whatever its case, spacing and quotation marks."""
     pieces = quote.translate(_SAME).strip(" \"'.…。").split()
     if len("".join(pieces)) + count_wide(quote) < _SHORTEST_QUOTE or len(quote) > 2000:
         return []
     pattern = re.compile(r"\s+".join(map(re.escape, pieces)), re.IGNORECASE)
-    found = ((row, pattern.search(row.text.translate(_SAME))) for row in passages)
-    return [Cited(row, _sentence(row.text, *match.span())) for row, match in found if match]
+    found = ((row, match) for row in passages for match in pattern.finditer(row.text.translate(_SAME)))
+    return [
+        Cited(row, _sentence(row.text, *match.span()), _is_within(_PASTED, row.text, match.start()))
+        for row, match in found
+    ]
+
+
+def _is_within(pattern: re.Pattern[str], text: str, at: int) -> bool:
+    return any(match.start() <= at < match.end() for match in pattern.finditer(text))
 
 
 def _sentence(text: str, start: int, end: int) -> str:
-    first = max((mark.end() for mark in _END.finditer(text) if mark.end() <= start), default=0)
-    last = mark.end() if (mark := _END.search(text, end - 1)) else len(text)
-    spare = max(_LONGEST_SENTENCE - (end - start), 0) // 2
-    before, after = max(first, start - spare), min(last, end + spare)
-    return f"{'…' * (before > first)}{text[before:after].strip()}{'…' * (after < last)}"
+    unspoken = _SPEECH.sub(lambda speech: "_" * len(speech[0]), text)
+    ends = [mark.end() for mark in _END.finditer(unspoken) if not _QUALIFIES.match(text, mark.end())]
+    first = max((at for at in ends if at <= start), default=0)
+    last = min((at for at in ends if at >= end), default=len(text))
+    # An item of a list, or a pasted line, means what the line above them says that it does.
+    leads = [one[1] for one in _LEAD_IN.finditer(text) if one.end(1) <= first and "\n\n" not in text[one.end() : start]]
+    return " … ".join(part.strip() for part in [*leads[-1:], text[first:last]])
 
 
 @lru_cache(maxsize=1)
@@ -86,34 +128,54 @@ def marks(text: str) -> list[int]:
 
 
 def agree(one: str, other: str) -> bool:
-    """Whether both deny, or neither does."""
-    return bool(marks(one)[0]) == bool(marks(other)[0])
+    """Whether the first may be the other said again: no new name, number or qualifier, and no word exchanged."""
+    if marks(one) != marks(other) or not set(units(" ".join(_NAME.findall(one)))).issubset(units(other)):
+        return False
+    own, others = units(one), units(other)
+    if own != others and sorted(own) == sorted(others):
+        return False
+    matcher = SequenceMatcher(None, _tokens(one), _tokens(other))
+    return matcher.ratio() < 0.5 or all(change[0] != "replace" for change in matcher.get_opcodes())
 
 
-def is_faithful(text: str, source: str, context: str = "") -> bool:
-    """Whether it only shortens the source, and fills it out with words from around it."""
-    said, original = units(text), units(source)
-    names = set(units(" ".join(_NAME.findall(source))))
-    return (
-        share_in(text, source, context) == 1
-        and marks(text) == marks(source)
-        and names.issubset(said)
-        and share_in(source, text) >= _KEPT_SHARE
-        and [term for term in said if term in original] == [term for term in original if term in said]
-    )
+def _tokens(sentence: str) -> list[str]:
+    """Words, figures and signs as written. Case and endings count: `-d` is not `-D`, nor "used" "use"."""
+    plain = _OPENING.sub("", sentence.translate(_SAME).strip())
+    found = _TOKEN.findall(plain[:1].lower() + plain[1:])
+    kept = ["," if token in _BREAKS else token for token in found if token not in _FILLER]
+    return kept[:-1] if kept[-1:] == [","] else kept
+
+
+def _clauses(text: str) -> list[str]:
+    """The tokens of its sentences, with a one-word subject that two of them share given once."""
+    joined: list[str] = []
+    for tokens in filter(None, map(_tokens, re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text))):
+        shared = len(tokens) > 2 and tokens[:1] == joined[:1] and tokens[1:2] != joined[1:2] and "," not in joined
+        joined += [","] * bool(joined) + tokens[shared and not any(marks(tokens[0])) :]
+    return joined
+
+
+def is_faithful(text: str, source: str) -> bool:
+    """Whether it differs only in words that carry nothing. Any other word, lost or gained, can make it false."""
+    as_spoken = re.sub("^用户", "我", _THE_USER.sub(r"I \1", text))
+    return _clauses(source) in (_clauses(text), _clauses(as_spoken))
 
 
 def verbatim(sentences: Iterable[str]) -> str:
-    """The sentences, less those that only say an earlier one again."""
+    """The last few sentences that differ, since a later one may correct an earlier."""
     kept: list[str] = []
     for sentence in sentences:
-        if not kept or share_in(sentence, *kept) < _KEPT_SHARE or not agree(sentence, kept[0]):
-            kept.append(sentence)
-    return " … ".join(kept[:3])
+        kept = [*(one for one in kept if not is_faithful(one, sentence)), sentence]
+    return " … ".join(kept[-3:])
+
+
+def is_local(sentence: str) -> bool:
+    """Whether it is said of one project."""
+    return bool(_LOCAL.search(sentence))
 
 
 def is_passing(sentence: str) -> bool:
-    """Whether it is about the moment, or is a question, and so no standing rule."""
+    """Whether it is about the moment, or is a guess or a question, and so no standing rule."""
     return bool(_PASSING.search(sentence)) or sentence.endswith(("?", "？"))
 
 
