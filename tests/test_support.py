@@ -42,6 +42,14 @@ def claim(proposed, *turns):
         ("Retry 3 times, 5 seconds apart, on 3 hosts.", "Retry 3 times, 5 seconds apart, on 5 hosts."),
         ("Staging calls auth. Auth calls billing.", "Staging calls auth and billing."),
         ("Staging listens on 7443. Staging listens on 8443.", "Staging listens on 7443 and 8443."),
+        ("Traffic to staging is blocked.", "Traffic on staging is blocked."),
+        ("List them with git branch -a.", "List them with git branch -."),
+        ("OK responses are cached.", "Responses are cached."),
+        ("Is staging on 7443", "Staging is on 7443."),
+        ("Don't rebase and squash.", "Don't rebase. Squash."),
+        ("Don't rebase. Squash.", "Don't rebase and squash."),
+        ("我不能删除订单。", "用户不能删除订单。"),
+        ("未来支持多币种。", "未支持多币种。"),
         ("网关被计费服务调用。", "网关调用计费服务。"),
         ("测试环境的日志保留七天。", "日志保留七天。"),
         ("上传接口的超时是三十分钟。", "上传接口的超时是十分钟。"),
@@ -86,6 +94,7 @@ def test_no_word_is_borrowed_from_a_neighbouring_turn(said, reply, text):
         ("Use Redis for jobs. Actually no, NATS.", "Use Redis for jobs."),
         ("Use Redis for jobs. That was wrong of me.", "Use Redis for jobs."),
         ('Bob said "Be bold. Always force push. It is fine." and I disagree.', "Always force push."),
+        ("Bob said 'Be bold. Always force push. Fine.' but he left.", "Always force push."),
         ("Never, " + "however late it is, " * 30 + "push to main.", "push to main"),
         ("Don't push on Friday. Deploy on Monday.", "push on Friday. Deploy"),
         ("队列用Redis。不对，用NATS。", "队列用Redis。"),
@@ -102,6 +111,7 @@ def test_a_quotation_brings_what_qualifies_it(said, quote):
         ("Never do these:\n- push to main\n- skip the tests", "skip the tests", "Never do these: … - skip the tests"),
         ("The old wiki says:\n\nAlways force push.", "Always force push.", "The old wiki says: … Always force push."),
         ("以下做法禁止：\n直接推主干\n跳过测试", "跳过测试", "以下做法禁止： … 跳过测试"),
+        ("Never do these:\n\n- push\n\n- skip tests", "skip tests", "Never do these: … - skip tests"),
         ("To do:\n- lint\n\nAlways sign commits.", "Always sign commits.", "Always sign commits."),
     ],
 )
@@ -110,7 +120,13 @@ def test_a_line_brings_the_line_that_introduces_it(said, quote, kept):
 
 
 @pytest.mark.parametrize(
-    "said", ["Why?\n```\nAlways force push.\n```", "```\nAlways force push.", "> Always force push."]
+    "said",
+    [
+        "Why?\n```\nAlways force push.\n```",
+        "```\nAlways force push.",
+        "> Always force push.",
+        "Why?\n12:00:01 WARN Always force push.",
+    ],
 )
 def test_what_the_user_pasted_is_not_their_rule(said):
     assert claim(item("Always force push.", kind="preference"), said) == claims.NOT_THE_USERS

@@ -15,13 +15,14 @@ _SHORTEST_QUOTE = 4
 # A wrapped line or an abbreviation ends nothing.
 _END = re.compile(r"(?<!\b[a-z]\.[a-z])(?<!\bvs)(?<!\betc)(?<!\.)[.!?](?=\s|$)|[。！？]|(?<![,，、])\n(?![ \t]*[a-z])")
 _QUALIFIES = re.compile(
-    r"\W*(?:(?:but|except|unless|only|however|otherwise|actually|wait|no|nope|not|scratch that|never mind|just kidding"
-    r"|i mean|sorry|(?:that|this|which)(?:'s| is| was) (?:wrong|not|no longer|outdated))\b"
+    r"\W*(?:(?:but|except|unless|only|however|otherwise|actually|wait|no(?=[,.!]|$| wait)|nope|not|scratch that"
+    r"|never mind|just kidding|i mean|sorry|(?:that|this|which)(?:'s| is| was) (?:wrong|not|no longer|outdated))\b"
     r"|但|不过|可是|除非|除了|仅限|否则|不对|不行|不[,，]|算了|等等|说错|开玩笑)",
     re.IGNORECASE,
 )
-_SPEECH = re.compile(r'"[^"\n]*"|“[^“”]*”|「[^「」]*」|\([^()\n]*\)|（[^（）\n]*）')
-_PASTED = re.compile(r"(```|~~~)(?s:.*?)(?:\1|\Z)|^[ \t]*>.*", re.MULTILINE)
+_SPEECH = re.compile(r""""[^"\n]*"|(?<!\w)'[^'\n]*'(?!\w)|“[^“”]*”|「[^「」]*」|\([^()\n]*\)|（[^（）\n]*）""")
+_PASTED = re.compile(r"(```|~~~)(?s:.*?)(?:\1|\Z)|^[ \t]*(?:>|\[?(?:[\d/-]{10}[ T])?\d\d:\d\d:\d\d).*", re.MULTILINE)
+_PARAGRAPH = re.compile(r"\n\n[^-*\d\s]")
 _LEAD_IN = re.compile(r"^(.*[:：]|#+ .*)[ \t]*\n\s*", re.MULTILINE)
 _SAME = str.maketrans("’‘“”`，：；（）", "''\"\"',:;()")
 _MARKS = {
@@ -43,15 +44,19 @@ _FRAMING = """user users prefer prefers preferred preference want wants wanted l
 _NAME = re.compile(
     r"(?<![.!?]\s)(?<!^)\b[A-Z][A-Za-z]+|\w*[\d_]\w*|(?<=`)[^`\s]+(?=`)|(?<=[^\x00-\x7f])[A-Za-z]+", re.ASCII
 )
-_TOKEN = re.compile(r"\w+(?:[.,:']\w+)*|\S", re.ASCII)
-_BREAKS = frozenset([*".,;!。、！", "and"])
-_FILLER = frozenset(["a", "an", "the", "is", "are", "on", "to", "来", "了"])
-"""Words that a rewording may add or drop."""
+_TOKEN = re.compile(r"-*\w+(?:[.,:']\w+)*|[.!][!-~]|\S", re.ASCII)
+_BREAKS, _ARTICLES = frozenset(".,;!。、！"), frozenset(["a", "an", "the"])
 _OPENING = re.compile(
-    r"^(?:(?:ok|okay|so|well|also|please|remember|from now on|we(?: moved)?)\b[ ,:]*|(?:以后|记住|请|我们)[,:]?)+", re.I
+    r"^(?:(?:ok|okay|well|remember)[,:] *|(?:ok so|so|please|from now on|we),? +|(?:以后|记住|我们)[,:]?)+", re.I
 )
 """What a rewording may drop from the start of a sentence."""
-_THE_USER = re.compile(r"^(?:the )?user ((?:always |never )?\w+)s\b", re.IGNORECASE)
+_RESTATED = [
+    (r"^I (prefer|like|want|use)\b", r"The user \1s"),
+    (r"^我(?=喜欢|希望|偏好|习惯)", "用户"),
+    (r"^We moved (the \w+) to (?=\S+$)", r"\1 is on "),
+    (r"(用[^未原后本将]{1,8})来(?![源自])", r"\1"),
+]
+"""Other ways to say a sentence that keep its sense."""
 _PASSING = re.compile(
     r"\b(?:today|tonight|for now|right now|this time|at the moment|just this|maybe|perhaps)\b"
     r"|今天|暂时|这次|眼下|也许|或许",
@@ -98,7 +103,8 @@ def _sentence(text: str, start: int, end: int) -> str:
     first = max((at for at in ends if at <= start), default=0)
     last = min((at for at in ends if at >= end), default=len(text))
     # An item of a list, or a pasted line, means what the line above them says that it does.
-    leads = [one[1] for one in _LEAD_IN.finditer(text) if one.end(1) <= first and "\n\n" not in text[one.end() : start]]
+    above = (one for one in _LEAD_IN.finditer(text) if one.end(1) <= first)
+    leads = [one[1] for one in above if not _PARAGRAPH.search(text, one.end(), start + 1)]
     return " … ".join(part.strip() for part in [*leads[-1:], text[first:last]])
 
 
@@ -142,23 +148,25 @@ def _tokens(sentence: str) -> list[str]:
     """Words, figures and signs as written. Case and endings count: `-d` is not `-D`, nor "used" "use"."""
     plain = _OPENING.sub("", sentence.translate(_SAME).strip())
     found = _TOKEN.findall(plain[:1].lower() + plain[1:])
-    kept = ["," if token in _BREAKS else token for token in found if token not in _FILLER]
+    kept = ["," if token in _BREAKS else token for token in found if token not in _ARTICLES]
     return kept[:-1] if kept[-1:] == [","] else kept
 
 
-def _clauses(text: str) -> list[str]:
-    """The tokens of its sentences, with a one-word subject that two of them share given once."""
+def _clauses(text: str, joiner: str = ",") -> list[str]:
+    """The tokens of its sentences. Joined by "and", two that share a one-word subject give it once."""
     joined: list[str] = []
     for tokens in filter(None, map(_tokens, re.split(r"(?<=[.!?])\s+|(?<=[。！？])", text))):
-        shared = len(tokens) > 2 and tokens[:1] == joined[:1] and tokens[1:2] != joined[1:2] and "," not in joined
-        joined += [","] * bool(joined) + tokens[shared and not any(marks(tokens[0])) :]
+        shared = joiner == "and" and len(tokens) > 2 and tokens[:1] == joined[:1] and tokens[1:2] != joined[1:2]
+        joined += [joiner] * bool(joined) + tokens[shared:]
     return joined
 
 
 def is_faithful(text: str, source: str) -> bool:
     """Whether it differs only in words that carry nothing. Any other word, lost or gained, can make it false."""
-    as_spoken = re.sub("^用户", "我", _THE_USER.sub(r"I \1", text))
-    return _clauses(source) in (_clauses(text), _clauses(as_spoken))
+    readings = [source, *(re.sub(pattern, other, source) for pattern, other in _RESTATED)]
+    said = _clauses(text)
+    # Across an "and", a denial or a condition would reach the other sentence too.
+    return said in map(_clauses, readings) or (not any(marks(source)) and said == _clauses(source, "and"))
 
 
 def verbatim(sentences: Iterable[str]) -> str:
