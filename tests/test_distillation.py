@@ -250,6 +250,22 @@ def test_what_changed_stays_changed(talk, api, shop, march_comes_last):
     assert turns[0][0] in api.step(shop, "hello")["profile"]
 
 
+def test_undoing_a_commit_revives_nothing_that_an_edited_memory_replaced(talk, api):
+    talk(REDIS, at=MARCH, reply=answer(item(REDIS)))
+    change = talk(NATS, at=JUNE, reply=replacing(NATS, REDIS))
+    api.own("memory/edit", uri=change["changes"][0]["uri"], text="The queue is on JetStream.")
+    assert all(line.startswith("Left ") for line in api.own("commit/undo", id=change["id"]))
+    assert api.own("memory/history", uri=change["changes"][1]["uri"])["outdated"]
+
+
+def test_automatic_recall_gives_a_memorys_source_and_a_search_the_memory(talk, api, shop):
+    talk(f"Hello there. {HARBOR}", reply=answer(item(HARBOR)))
+    question = "Which branch are releases cut from?"
+    assert f"note: {HARBOR}" in api.own("recall", shop, query=question)["rendered"]
+    block = api.block(question, api.own("status", shop)["project"]["peer"])
+    assert ("user: Hello there." in block, "note:" in block) == (True, False)
+
+
 def test_the_assistant_cannot_replace_what_the_user_said(talk, api, shop):
     talk(REDIS, reply=answer(item(REDIS)))
     guess = "The queue runs on Kafka brokers these days."
@@ -365,6 +381,7 @@ def test_what_is_forgotten_while_the_model_works_is_not_stored(talk, api, home):
 
     talk(HARBOR, "Noted.", reply=reply)
     assert (texts(api), files_holding(home.path, "harbor")) == ([], [])
+    assert api.own("status")["distillation"]["failures"] == []
 
 
 def test_a_late_answer_is_fenced_off(api, shop, home, monkeypatch):
@@ -395,12 +412,14 @@ def test_another_hosts_session_is_lent_to_dsh_only_if_the_user_says_so(api):
 def test_imported_history_waits_until_the_user_has_seen_the_cost(llm, home, shop):
     home.settings.write_text(home.settings.read_text() + "idle_seconds = 1\ncommit_tokens = 100\n")
     FORMATS["claude-code"]("a", str(shop)).add(user(HARBOR + " Really." * 60))
+    FORMATS["claude-code"]("b", str(shop)).add(user("Herons nest in the spring."))
     kenning("import")
     assert kenning("distil", cwd=shop) == "No turns are pending.\n"
-    estimate = kenning("distil", "--imported", cwd=shop)
+    assert "2 sessions would take" in kenning("distil", "--imported", cwd=shop)
+    estimate = kenning("distil", "cc-a", "--imported", cwd=shop)
     assert ("1 session would take about" in estimate, "Nothing was queued" in estimate, llm.prompts) == (True, True, [])
     llm.replies.append(answer(item(HARBOR)))
-    kenning("distil", "--imported", "--yes", cwd=shop)
+    kenning("distil", "cc-a", "--imported", "--yes", cwd=shop)
     kenning("distil", cwd=shop)
     assert f"kept\n  added: {HARBOR}" in kenning("history", cwd=shop)
     assert "m; 1,000 of 200,000 tokens today, in 1 call" in kenning("status")

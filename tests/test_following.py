@@ -109,3 +109,34 @@ def test_the_command_switches_each_host():
     kenning("follow", "codex", "off")
     assert kenning("follow") == "Claude Code (claude-code) is followed.\nCodex (codex) is not followed.\n"
     assert "Follows  Claude Code\n" in kenning("status")
+
+
+def test_old_talk_that_arrives_by_following_counts_as_imported(api):
+    ClaudeCode("a").add(user("First"))
+    run_import(api)
+    ClaudeCode("b").add(user("Synced from elsewhere")).add(user("Said today", now()))
+    until(lambda: len(stored(api)) == 3)
+    found = api.own("status")["distillation"]
+    assert (found["imported"], found["pending"]) == (2, 1)
+
+
+def test_a_restored_backup_keeps_to_the_pauses_since(home, repository, tmp_path):
+    shop, blog = repository("shop"), repository("blog")
+    log = ClaudeCode("a", str(shop)).add(user("First"))
+    Codex("b", str(shop)).add(user("Second"))
+    kenning("import")
+    kenning("backup", str(backup := tmp_path / "backup.db"))
+    kenning("follow", "codex", "off")
+    for folder in (shop, blog):
+        kenning("project", "off", cwd=folder)
+    log.add(user("Private", now()))
+    time.sleep(0.01)
+    kenning("project", "on", cwd=shop)
+    log.add(user("Public", now()))
+    kenning("stop")
+    kenning("restore", str(backup))
+    with Api(home) as api:
+        api.settle()
+        assert sorted(stored(api)) == ["First", "Public", "Second"]
+        assert {one["host"]: one["on"] for one in api.own("follow")} == {"claude-code": True, "codex": False}
+        assert [api.own("status", folder)["project"]["mode"] for folder in (shop, blog)] == ["on", "off"]

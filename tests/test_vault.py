@@ -212,3 +212,20 @@ def test_the_command(home, tmp_path):
     kenning("vault", "--off")
     assert json.loads(kenning("vault", "--json"))["path"] is None
     assert len(files_holding(tmp_path / "cards", TEXT)) == 1
+
+
+def test_struck_words_leave_a_cards_name_and_address(vault, api):
+    api.own("redact", secret="7443", dry_run=False)
+    (card,) = vault.root.rglob("*.md")
+    assert "7443" not in card.name + card.read_text()
+    api.own("memory/edit", uri=front_matter.parse(card.read_text())[0]["kenning-address"], text="Herons nest.")
+    api.own("forget", text="staging listens", dry_run=False)
+    (card,) = vault.root.rglob("*.md")
+    assert "staging" not in (card.name + card.read_text()).lower()
+    assert (card.name[:11], vault.sync()["files"]) == ("herons-nest", [])
+
+
+def test_a_card_that_cannot_be_reached_is_told_of(vault, api):
+    (vault.root / "stray.md").write_text("---\nkenning-id: m0123456789ab\n---\nHerons nest.\n")
+    assert "`kenning vault` lists them" in api.own("forget", text="herons", dry_run=False)["summary"]
+    assert [one["path"] for one in api.own("status")["vault"]["files"]] == ["stray.md"]

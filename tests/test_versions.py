@@ -45,7 +45,7 @@ def test_edit_history_undo_and_as_of(repository):
         kenning("recall", "staging", "--as-of", str(date.today() - timedelta(1)), cwd=shop)
         == "Nothing stored matches.\n"
     )
-    assert [kenning("undo", uri)[-6:-2] for _ in range(2)] == ["8443", "7443"]
+    assert [kenning("undo", "viking://~/p/1")[-6:-2] for _ in range(2)] == ["8443", "7443"]
     assert "7443" in kenning("recall", "staging", cwd=shop)
     assert "takes a date" in kenning("recall", "x", "--as-of", "March", ok=False)
     assert "no terminal" in kenning("edit", uri, ok=False)

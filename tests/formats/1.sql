@@ -2,10 +2,10 @@ BEGIN TRANSACTION;
 CREATE TABLE about ( format INTEGER NOT NULL );
 INSERT INTO "about" VALUES(1);
 CREATE TABLE accounts ( name TEXT NOT NULL, created_at BIGINT NOT NULL, PRIMARY KEY (name) );
-INSERT INTO "accounts" VALUES('default',1799070435717);
-INSERT INTO "accounts" VALUES('acme',1799070436052);
+INSERT INTO "accounts" VALUES('default',1799071050229);
+INSERT INTO "accounts" VALUES('acme',1799071050798);
 CREATE TABLE bookmarks ( space_id INTEGER NOT NULL, source BLOB NOT NULL, sieve TEXT NOT NULL, stamp TEXT NOT NULL, cursor TEXT NOT NULL, PRIMARY KEY (space_id, source, sieve), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
-CREATE TABLE cards ( space_id INTEGER NOT NULL, "key" TEXT NOT NULL, place TEXT NOT NULL, texts JSON NOT NULL, revision INTEGER NOT NULL, remark TEXT NOT NULL, remarked_at BIGINT NOT NULL, PRIMARY KEY (space_id, "key"), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
+CREATE TABLE cards ( space_id INTEGER NOT NULL, "key" TEXT NOT NULL, place TEXT NOT NULL, address TEXT NOT NULL, texts JSON NOT NULL, revision INTEGER NOT NULL, remark TEXT NOT NULL, remarked_at BIGINT NOT NULL, PRIMARY KEY (space_id, "key"), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE changes ( space_id INTEGER NOT NULL, version BIGINT NOT NULL, passage_id INTEGER NOT NULL, PRIMARY KEY (space_id, version, passage_id), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 INSERT INTO "changes" VALUES(1,1,5);
 INSERT INTO "changes" VALUES(2,1,1);
@@ -16,18 +16,18 @@ INSERT INTO "changes" VALUES(2,4,4);
 INSERT INTO "changes" VALUES(2,5,6);
 CREATE TABLE checkouts ( space_id INTEGER NOT NULL, root TEXT NOT NULL, born TEXT NOT NULL, origin TEXT NOT NULL, project_id INTEGER NOT NULL, PRIMARY KEY (space_id, root), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(project_id) REFERENCES projects (id) ) WITHOUT ROWID ;
 CREATE TABLE commits ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, number INTEGER NOT NULL, requested BOOLEAN NOT NULL, state TEXT NOT NULL, reached INTEGER NOT NULL, attempts INTEGER NOT NULL, due_at BIGINT, lease JSON NOT NULL, error TEXT NOT NULL, refused JSON NOT NULL, tokens BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, UNIQUE (session_id, number), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id) );
-INSERT INTO "commits" VALUES(1,2,1,1,1,'waiting',0,0,1799070435820,'{}','','{}',0,1799070435820,1799070435820);
+INSERT INTO "commits" VALUES(1,2,1,1,1,'waiting',0,0,1799071050423,'{}','','{}',0,1799071050423,1799071050423);
 CREATE TABLE embedders ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, fingerprint BLOB NOT NULL, examples TEXT NOT NULL, calibration BLOB NOT NULL, chosen_at BIGINT NOT NULL );
 CREATE TABLE evidence ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, file_id INTEGER NOT NULL, version_id INTEGER NOT NULL, passage_id INTEGER NOT NULL, quote TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(file_id) REFERENCES files (id), FOREIGN KEY(version_id) REFERENCES versions (id), FOREIGN KEY(passage_id) REFERENCES passages (id) );
 CREATE TABLE files ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, path TEXT NOT NULL, parent TEXT NOT NULL, is_dir BOOLEAN NOT NULL, scope INTEGER NOT NULL, standing BOOLEAN NOT NULL, size INTEGER NOT NULL, tags JSON NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, origin TEXT, digest BLOB, replaced_by INTEGER, named JSON, summary TEXT NOT NULL, text TEXT NOT NULL, UNIQUE (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "files" VALUES(1,2,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799070435833,1799070435833,NULL,NULL,NULL,NULL,'','');
-INSERT INTO "files" VALUES(2,2,'~/memories/preferences/reply-briefly-ddcf3d7e.md','~/memories/preferences',0,-1,1,14,'[]',1799070435834,1799070435834,NULL,NULL,NULL,NULL,'Reply briefly.','Reply briefly.');
-INSERT INTO "files" VALUES(3,1,'resources/guide.md','resources',0,-1,0,37,'["team=core"]',1799070435857,1799070435857,NULL,NULL,NULL,NULL,'Lantern ships on Fridays.','# Deploys
+INSERT INTO "files" VALUES(1,2,'~/memories/preferences','~/memories',1,-1,0,0,'[]',1799071050445,1799071050445,NULL,NULL,NULL,NULL,'','');
+INSERT INTO "files" VALUES(2,2,'~/memories/preferences/reply-briefly-bdb34986.md','~/memories/preferences',0,-1,1,14,'[]',1799071050447,1799071050447,NULL,NULL,NULL,NULL,'Reply briefly.','Reply briefly.');
+INSERT INTO "files" VALUES(3,1,'resources/guide.md','resources',0,-1,0,37,'["team=core"]',1799071050497,1799071050497,NULL,NULL,NULL,NULL,'Lantern ships on Fridays.','# Deploys
 
 Lantern ships on Fridays.
 ');
-INSERT INTO "files" VALUES(4,2,'~/skills/release','~/skills',1,-1,0,0,'[]',1799070436049,1799070436049,NULL,NULL,NULL,NULL,'','');
-INSERT INTO "files" VALUES(5,2,'~/skills/release/SKILL.md','~/skills/release',0,-1,0,57,'[]',1799070436049,1799070436049,NULL,NULL,NULL,NULL,'Tag it.','---
+INSERT INTO "files" VALUES(4,2,'~/skills/release','~/skills',1,-1,0,0,'[]',1799071050779,1799071050779,NULL,NULL,NULL,NULL,'','');
+INSERT INTO "files" VALUES(5,2,'~/skills/release/SKILL.md','~/skills/release',0,-1,0,57,'[]',1799071050779,1799071050779,NULL,NULL,NULL,NULL,'Tag it.','---
 name: "release"
 description: "Ship it."
 ---
@@ -38,18 +38,18 @@ CREATE TABLE followed ( space_id INTEGER NOT NULL, host TEXT NOT NULL, is_on BOO
 CREATE TABLE gaps ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session TEXT NOT NULL, reason TEXT NOT NULL, time BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE jobs ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL, status TEXT NOT NULL, attempts INTEGER NOT NULL, input JSON NOT NULL, progress JSON NOT NULL, result JSON NOT NULL, error TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE messages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, session_id INTEGER NOT NULL, commit_id INTEGER, scope INTEGER NOT NULL, identity BLOB, role TEXT NOT NULL, imported BOOLEAN NOT NULL, time BIGINT NOT NULL, tokens INTEGER NOT NULL, text TEXT NOT NULL, tools JSON NOT NULL, attachments JSON NOT NULL, UNIQUE (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(commit_id) REFERENCES commits (id) );
-INSERT INTO "messages" VALUES(1,2,1,1,1,X'AAAC845E39CE462DAB220BB497DAD3B0','user',0,1770724800000,6,'Staging listens on 7443.','[]','[]');
-INSERT INTO "messages" VALUES(2,2,1,1,1,X'38821CF9D38CD268ABE39D41012F16D6','assistant',0,1770724800000,2,'Noted.','[]','[]');
+INSERT INTO "messages" VALUES(1,2,1,1,1,X'4BE7BA94DD5AB5E4BC13204E4D9B00C3','user',0,1770724800000,6,'Staging listens on 7443.','[]','[]');
+INSERT INTO "messages" VALUES(2,2,1,1,1,X'83E7307F796A3CF097FB3286B5B8EDF2','assistant',0,1770724800000,2,'Noted.','[]','[]');
 CREATE TABLE notices ( space_id INTEGER NOT NULL, name TEXT NOT NULL, PRIMARY KEY (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE originals ( file_id INTEGER NOT NULL, space_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (file_id), FOREIGN KEY(file_id) REFERENCES files (id), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, replaced_by INTEGER, outdated_at BIGINT, label TEXT, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
-INSERT INTO "passages" VALUES(1,2,1,0,1,1,NULL,0,1770724800000,NULL,NULL,NULL,'Staging listens on 7443.');
-INSERT INTO "passages" VALUES(2,2,1,1,1,2,NULL,0,1770724800000,NULL,NULL,NULL,'Noted.');
-INSERT INTO "passages" VALUES(3,2,-1,3,NULL,NULL,2,0,1799070435834,NULL,NULL,NULL,'Reply briefly.');
-INSERT INTO "passages" VALUES(5,1,-1,4,NULL,NULL,3,0,1799070435857,NULL,NULL,'guide.md › Deploys','# Deploys
+CREATE TABLE passages ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, scope INTEGER NOT NULL, kind INTEGER NOT NULL, session_id INTEGER, message_id INTEGER, file_id INTEGER, part INTEGER NOT NULL, time BIGINT NOT NULL, replaced_by INTEGER, outdated_at BIGINT, restates BOOLEAN, label TEXT, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(session_id) REFERENCES sessions (id), FOREIGN KEY(message_id) REFERENCES messages (id), FOREIGN KEY(file_id) REFERENCES files (id) );
+INSERT INTO "passages" VALUES(1,2,1,0,1,1,NULL,0,1770724800000,NULL,NULL,NULL,NULL,'Staging listens on 7443.');
+INSERT INTO "passages" VALUES(2,2,1,1,1,2,NULL,0,1770724800000,NULL,NULL,NULL,NULL,'Noted.');
+INSERT INTO "passages" VALUES(3,2,-1,3,NULL,NULL,2,0,1799071050447,NULL,NULL,NULL,NULL,'Reply briefly.');
+INSERT INTO "passages" VALUES(5,1,-1,4,NULL,NULL,3,0,1799071050497,NULL,NULL,NULL,'guide.md › Deploys','# Deploys
 
 Lantern ships on Fridays.');
-INSERT INTO "passages" VALUES(6,2,-1,5,NULL,NULL,5,0,1799070436049,NULL,NULL,'release/SKILL.md','---
+INSERT INTO "passages" VALUES(6,2,-1,5,NULL,NULL,5,0,1799071050779,NULL,NULL,NULL,'release/SKILL.md','---
 name: "release"
 description: "Ship it."
 ---
@@ -61,39 +61,39 @@ CREATE TABLE pins ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTE
 CREATE TABLE projects ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, peer TEXT NOT NULL, mode TEXT NOT NULL, pauses JSON NOT NULL, choices JSON NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 INSERT INTO "projects" VALUES(1,2,'shop','shop','on','[]','{}');
 CREATE TABLE sessions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, name TEXT NOT NULL, parent TEXT, title TEXT NOT NULL, model TEXT NOT NULL, scope INTEGER NOT NULL, said_at BIGINT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, total_count INTEGER NOT NULL, live_count INTEGER NOT NULL, live_tokens BIGINT NOT NULL, keep_recent INTEGER NOT NULL, UNIQUE (space_id, name), FOREIGN KEY(space_id) REFERENCES spaces (id) );
-INSERT INTO "sessions" VALUES(1,2,'s',NULL,'','',1,1770724800000,1799070435808,1799070435821,2,0,0,0);
+INSERT INTO "sessions" VALUES(1,2,'s',NULL,'','',1,1770724800000,1799071050398,1799071050426,2,0,0,0);
 CREATE TABLE silences ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, since BIGINT NOT NULL, until BIGINT, FOREIGN KEY(space_id) REFERENCES spaces (id) );
 CREATE TABLE spaces ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account TEXT NOT NULL, owner TEXT NOT NULL, secret BLOB NOT NULL, epoch TEXT NOT NULL, version BIGINT NOT NULL, UNIQUE (account, owner) );
-INSERT INTO "spaces" VALUES(1,'default','',X'94BF6AD42C64F3E2D852B1D8CAB8AC689E312C6B1DE05BC9C391A74CA8E3BDE8','7ca09d5c954eeb6ef25aa6f530649eec',1);
-INSERT INTO "spaces" VALUES(2,'default','default',X'EFF0C1ACA97E1713097595A49C754764D5CD87C3362CC8B31FF1F25A6FFE18F1','7bacb803c38f2aec735adcf30a42e336',5);
+INSERT INTO "spaces" VALUES(1,'default','',X'795604618D1C7F66912305D1468327CFC2F8DA6A6C85D352F1B0BE91FD58187E','7cebca985b968600e6977f4c5ee01e9a',1);
+INSERT INTO "spaces" VALUES(2,'default','default',X'3538742CF07B2CD6F2A67AFE3066FAF2A28D2F214FF23977FA27AA1E8C466620','b5e7727150bcff654347585b4f4efa61',5);
 CREATE TABLE spending ( space_id INTEGER NOT NULL, day TEXT NOT NULL, calls INTEGER NOT NULL, tokens BIGINT NOT NULL, paused_until BIGINT NOT NULL, PRIMARY KEY (space_id, day), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE tombstones ( space_id INTEGER NOT NULL, identity BLOB NOT NULL, PRIMARY KEY (space_id, identity), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
-INSERT INTO "tombstones" VALUES(2,X'5C30F36696FD30B8C8778E928B4866D6');
-INSERT INTO "tombstones" VALUES(2,X'91A936F8AF9C00A399B5388EC82D32C4');
-INSERT INTO "tombstones" VALUES(2,X'A26E871DD6FF4A40E3653B6AEF356BD9');
-INSERT INTO "tombstones" VALUES(2,X'BD8BE981418CC7D4DCC0562048610012');
+INSERT INTO "tombstones" VALUES(2,X'0288007791A6019108AAAB8F67876B81');
+INSERT INTO "tombstones" VALUES(2,X'4E6AA22A5025326A4EEB45EFBD892363');
+INSERT INTO "tombstones" VALUES(2,X'83D3294BACDF22DBCF8DC0DFD4A0C268');
+INSERT INTO "tombstones" VALUES(2,X'DF874DE5CEADA796EEB4876866D686C6');
 CREATE TABLE users ( account TEXT NOT NULL, name TEXT NOT NULL, role TEXT NOT NULL, key_hash BLOB, PRIMARY KEY (account, name), UNIQUE (key_hash) );
 INSERT INTO "users" VALUES('acme','ada','admin',X'D3DF4F2ECBA70679DB256984732A690BA64D48F394711CAF4302AA34D4C4D463');
 CREATE TABLE vaults ( space_id INTEGER NOT NULL, path TEXT NOT NULL, PRIMARY KEY (space_id, path), FOREIGN KEY(space_id) REFERENCES spaces (id) ) WITHOUT ROWID ;
 CREATE TABLE vectors ( passage_id INTEGER NOT NULL, space_id INTEGER NOT NULL, embedder_id INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (passage_id), FOREIGN KEY(passage_id) REFERENCES passages (id), FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(embedder_id) REFERENCES embedders (id) );
-CREATE TABLE versions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, file_id INTEGER NOT NULL, commit_id INTEGER, action TEXT NOT NULL, undone BOOLEAN NOT NULL, time BIGINT NOT NULL, created_at BIGINT NOT NULL, text TEXT NOT NULL, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(file_id) REFERENCES files (id) );
-INSERT INTO "versions" VALUES(1,2,2,NULL,'add',0,1799070435834,1799070435834,'Reply briefly.');
+CREATE TABLE versions ( id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, space_id INTEGER NOT NULL, file_id INTEGER NOT NULL, commit_id INTEGER, action TEXT NOT NULL, undone BOOLEAN NOT NULL, time BIGINT NOT NULL, created_at BIGINT NOT NULL, text TEXT NOT NULL, displaced INTEGER, FOREIGN KEY(space_id) REFERENCES spaces (id), FOREIGN KEY(file_id) REFERENCES files (id) );
+INSERT INTO "versions" VALUES(1,2,2,NULL,'add',0,1799071050447,1799071050447,'Reply briefly.',NULL);
 CREATE INDEX sessions_live ON sessions (space_id, live_count);
-CREATE INDEX files_standing ON files (space_id, standing, scope);
 CREATE INDEX files_by_parent ON files (space_id, parent, path);
+CREATE INDEX files_standing ON files (space_id, standing, scope);
 CREATE INDEX jobs_by_status ON jobs (space_id, status);
 CREATE INDEX commits_by_state ON commits (space_id, state, due_at);
-CREATE INDEX versions_by_file ON versions (file_id);
 CREATE INDEX versions_by_commit ON versions (commit_id);
+CREATE INDEX versions_by_file ON versions (file_id);
 CREATE INDEX messages_by_commit ON messages (commit_id, space_id, session_id);
 CREATE INDEX messages_by_session ON messages (session_id, commit_id, space_id, id);
-CREATE INDEX passages_in_order ON passages (session_id, time, id);
-CREATE INDEX passages_replaced ON passages (replaced_by) WHERE replaced_by IS NOT NULL;
 CREATE INDEX passages_by_file ON passages (file_id);
 CREATE INDEX passages_by_message ON passages (message_id);
+CREATE INDEX passages_in_order ON passages (session_id, time, id);
+CREATE INDEX passages_replaced ON passages (replaced_by) WHERE replaced_by IS NOT NULL;
+CREATE INDEX evidence_by_file ON evidence (file_id);
 CREATE INDEX evidence_by_version ON evidence (version_id);
 CREATE INDEX evidence_by_passage ON evidence (passage_id);
-CREATE INDEX evidence_by_file ON evidence (file_id);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('spaces',2);
 INSERT INTO "sqlite_sequence" VALUES('sessions',2);

@@ -8,7 +8,7 @@ import click
 
 from kenning import client
 from kenning.cli.terminal import counted, say
-from kenning.errors import Invalid, NotFound
+from kenning.errors import Invalid, KenningError, NotFound
 from kenning.home import Home
 
 
@@ -53,7 +53,9 @@ def restore(file: Path) -> None:
     A running server is stopped, and started again. The database that is replaced is kept beside the home.
     """
     import shutil
+    import sqlite3
 
+    from kenning.memory import pauses
     from kenning.store import backups
 
     (home := _own_home()).create()
@@ -62,6 +64,11 @@ def restore(file: Path) -> None:
         was_running = client.is_locked(home)
         with client.paused(home):
             if home.database.exists():
+                try:
+                    pauses.carry(home.database, draft)
+                except (KenningError, sqlite3.DatabaseError):
+                    pauses.stop_following(draft)
+                    say("The old database cannot tell what was paused, so no log is followed. See `kenning follow`.")
                 backups.set_aside(home.database, kept)
             draft.replace(home.database)
             for folder in (home.snapshots, home.uploads):

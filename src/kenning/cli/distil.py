@@ -26,7 +26,7 @@ def distil(session: str | None, everywhere: bool, retry: bool, imported: bool, y
     """
     server, some = client.connect(Home()), {"folder": here(), "all_projects": everywhere}
     if imported:
-        _imported(server, some, yes, as_json)
+        _imported(server, some | {"session": session}, yes, as_json)
         return
     failed = [one["id"] for one in server.call("status", quickly=True)["distillation"]["failures"]] if retry else []
     ids = server.call("commit", session=session, **some) if not retry else failed

@@ -83,6 +83,8 @@ def _server(home: Home) -> Iterator[Finding]:
                 f"The setting {name} is off.",
                 f"Set {name} = true in {home.settings}, and unset KENNING_{name.upper()}.",
             )
+    if trouble := report.vault_trouble(found["vault"]):
+        yield Finding("note", trouble, "Run `kenning vault` for the details.")
     for gap in found["gaps"]:
         yield Finding("note", report.gap(gap), "Use `kenning remember` for anything that mattered in them.")
 

@@ -49,6 +49,7 @@ def commit(found: Answer, in_full: bool) -> str:
 def status(found: Answer) -> list[tuple[str, str]]:
     """Lines for `kenning status`, each with its label."""
     turns = [f"{counted(found['pending'], 'message')} pending"] * bool(found["pending"])
+    turns += [f"{found['imported']:,} imported, for `kenning distil --imported`"] * bool(found["imported"])
     turns += [f"{counted(count, 'commit')} {_STATES[state]}" for state, count in found["commits"].items()]
     spent = f"{found['today']:,} of {found['cap']:,} tokens today, in {counted(found['calls_today'], 'call')}"
     return [

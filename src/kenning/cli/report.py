@@ -70,6 +70,12 @@ def job(one: Answer) -> str:
     return f"{one['kind']} {one['subject']}: {one['error'] or progress or 'waiting'}"
 
 
+def vault_trouble(state: Answer | None) -> str:
+    if not state or state["problem"] or not state["files"]:
+        return state["problem"] if state else ""
+    return f"{counted(len(state['files']), 'file')} in the vault cannot be kept in step."
+
+
 def status(found: Answer) -> str:
     stored = (
         counted(found["sessions"], "session"),
@@ -88,6 +94,8 @@ def status(found: Answer) -> str:
         ("Search", search(found)),
         *ledger.status(found["distillation"]),
         ("Follows", found["capture"] and "; ".join(one["label"] + limits(one) for one in followed)),
+        ("Vault", found["vault"] and found["vault"]["path"]),
+        ("Warning", vault_trouble(found["vault"])),
         (
             "Paused",
             "; ".join(paused + [f"{name} is off in the settings" for name in ("recall", "capture") if not found[name]]),

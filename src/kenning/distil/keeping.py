@@ -63,6 +63,8 @@ class Keeper:
     def _write(self, claim: Claim, path: str, text: str, action: str, not_before: int = 0) -> Record:
         content = replace(Content.of(path, text, max(claim.time, not_before)), change=(action, self._commit_id))
         file = memories.write(self._rows, content)
+        if file.scope != GENERAL and not memories.is_the_users(self._rows, file):
+            self._rows.update(schema.passages, {"restates": True}, file_id=file.id)
         (version,) = self._rows.column(schema.versions, "id", "-id", 1, file_id=file.id)
         cited = [{"passage_id": one.passage.id, "quote": one.sentence} for one in claim.cited]
         self._rows.add_all(schema.evidence, [one | {"file_id": file.id, "version_id": version} for one in cited])

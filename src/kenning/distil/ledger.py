@@ -6,7 +6,6 @@ from typing import Any
 from kenning.distil import lending, prompt, queue, spending
 from kenning.errors import NotFound
 from kenning.memory import memories, sessions
-from kenning.memory.passages import Scopes, within
 from kenning.records import Distillation, now
 from kenning.settings import Settings
 from kenning.store import schema
@@ -52,9 +51,11 @@ def _waits_for(settings: Settings, session: Record) -> str:
 def overview(rows: Rows, settings: Settings) -> dict[str, Any]:
     failed = rows.all(commits, "id error due_at", "-updated_at", _SHOWN, state=Distillation.FAILED.value)
     model = settings.llm_model if settings.llm_url else "DSH's, borrowed" if settings.borrows else ""
+    old = rows.count(schema.messages, commit_id=None, imported=True)
     return {
         "model": model if settings.distil else "",
-        "pending": sum(rows.column(schema.sessions, "live_count", live_count__gt=0)),
+        "pending": sum(rows.column(schema.sessions, "live_count", live_count__gt=0)) - old,
+        "imported": old,
         "commits": {state.value: count for state in Distillation if (count := rows.count(commits, state=state.value))},
         "failures": [{"id": id, "reason": reason, "retry_at": due} for id, reason, due in failed],
         "capped": bool(rows.count(commits, state=Distillation.WAITING.value, error=queue.CAPPED)),
@@ -64,11 +65,11 @@ def overview(rows: Rows, settings: Settings) -> dict[str, Any]:
     }
 
 
-def imported(rows: Rows, scopes: Scopes) -> list[int]:
-    """The sessions with imported messages that were not distilled."""
+def imported(rows: Rows, among: list[int]) -> list[int]:
+    """Those of the sessions with imported messages that were not distilled."""
     held = rows.column(commits, "session_id", state=Distillation.HELD.value)
     live = rows.column(schema.messages, "session_id", imported=True, commit_id=None)
-    return rows.column(schema.sessions, "id", "said_at", id=list({*held, *live}), **within(scopes))
+    return rows.column(schema.sessions, "id", "said_at", id=list({*held, *live}.intersection(among)))
 
 
 def estimate(rows: Rows, settings: Settings, session_ids: list[int]) -> dict[str, int]:

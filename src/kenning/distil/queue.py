@@ -110,6 +110,7 @@ def _begin(memory: Memory, commit: Record, session: Record, part: prompt.Part, r
     text, token, day = prompt.written(part, related), secrets.token_hex(16), spending.today()
     asked = count_tokens(prompt.SYSTEM) + count_tokens(text)
     held = {"token": token, "last": part.last, "scope": part.scope, "shown": [row.id for row in related]}
+    held["sent"] = [row.id for row in part.passages]
     with memory.space.write() as rows:
         is_free = rows.count(commits, id=commit.id, state=_TO_DO, updated_at=commit.updated_at)
         if not is_free or rows.count(commits, state=Distillation.RUNNING.value):
@@ -163,7 +164,8 @@ def _claims(memory: Memory, rows: Rows, commit: Record, text: str, refused: Coun
         return any(support.share_in(cited.sentence, piece.text) >= 0.7 for piece in found)
 
     found = claims.checked(answer.items(text, refused), passages, stored, is_echo, refused)
-    if passages and not found and (faults := [reason for reason in refused if reason != claims.ECHO]):
+    is_intact = {row.id for row in passages}.issuperset(commit.lease["sent"])  # Or else the model is not to blame.
+    if is_intact and not found and (faults := [reason for reason in refused if reason != claims.ECHO]):
         raise Invalid(f"all that the model proposed was refused: {'; '.join(faults)}")
     return found
 

@@ -249,7 +249,8 @@ def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
     outdated = rows.first(passages, "replaced_by outdated_at", file_id=row.id, replaced_by__gt=0)
     if places.kind(row.path) == Kind.MEMORY:
         record_first(rows, row)
-        record(rows, row.id, content.text, content.when, *content.change or ("edit", None))
+        version = record(rows, row.id, content.text, content.when, *content.change or ("edit", None))
+        rows.update(versions, {"displaced": min(old, default=None)}, id=version)
     _empty(rows, [row.id])
     rows.update(files, _changing(content), id=row.id)
     # A passage that reads as before keeps its vector.

@@ -20,7 +20,7 @@ SNAPSHOT_FROM = 1000
 """A smaller space is analysed again in about the time that a start takes anyway."""
 _BATCH, _SMALL_WRITE = 5000, 16
 _LONGEST_WAIT = 20
-_PASSAGE = "id scope session_id file_id time kind part label text"
+_PASSAGE = "id scope session_id file_id time kind part label text restates"
 
 
 @dataclass(frozen=True)
@@ -159,8 +159,8 @@ class Indexer:
     def _add(self, batch: list[Record]) -> None:
         if batch:
             each = (
-                Passage(id, scope, session or -file, time, kind, part, searched(label, text))
-                for id, scope, session, file, time, kind, part, label, text in batch
+                Passage(id, scope, session or -file, time, kind, part, searched(label, text), bool(restates))
+                for id, scope, session, file, time, kind, part, label, text, restates in batch
             )
             analysed = analyse(self.priority.yielding(each, 10))
             with self._lock:

@@ -59,8 +59,11 @@ def write(rows: Rows, content: Content) -> Record:
 
 
 def get(rows: Rows, path: str, scopes: Scopes = None) -> Record:
-    """By its path, or by the short address that a recall gave it."""
-    where = {"id": passages.require(rows, path, scopes)[0].file_id or 0} if addresses.span(path) else {"path": path}
+    """By its path, or by a short address that a recall gave it, before an edit or since."""
+    where: dict[str, Any] = {"path": path}
+    if span := addresses.span(path):
+        edited = None if rows.count(schema.passages, id=span[0]) else rows.first(versions, "file_id", displaced=span[0])
+        where = {"id": (edited or passages.require(rows, path, scopes)[0]).file_id or 0}
     file = rows.first(schema.files, is_dir=False, **where, **within(scopes))
     if file and places.kind(file.path) == Kind.MEMORY:
         return file
@@ -137,13 +140,18 @@ def undo(rows: Rows, file: Record) -> str:
 
 
 def undo_commit(rows: Rows, commit_id: int) -> list[str]:
-    """A memory that was changed again since is left as it is."""
+    """A memory that was changed again since is left as it is, and what it replaced stays history."""
     done = []
     for id in rows.column(versions, "id", "-id", commit_id=commit_id, undone=False):
         if one := rows.first(versions, id=id, undone=False):
             file = rows.all(schema.files, id=one.file_id)[0]
-            is_latest = _standing_changes(rows, file.id)[-1].id == id
-            done.append(_undo(rows, file, one) if is_latest else f"Left {SCHEME}{file.path}, which has changed since.")
+            later = _standing_changes(rows, file.replaced_by) if one.action == "replaced" else []
+            if _standing_changes(rows, file.id)[-1].id != id:
+                done.append(f"Left {SCHEME}{file.path}, which has changed since.")
+            elif later and later[-1].commit_id != commit_id and later[-1].id > id:
+                done.append(f"Left {SCHEME}{file.path} outdated, since what replaced it stays.")
+            else:
+                done.append(_undo(rows, file, one))
     rows.update(schema.commits, {"state": Distillation.UNDONE.value}, id=commit_id, state=Distillation.KEPT.value)
     return done
 

@@ -189,13 +189,15 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
     if ask.previous and query.leans(ask.text) and not is_small_talk(prepared):
         prepared, embedder_id = _prepare(memory, f"{query.shorten(ask.previous, _PREVIOUS_ENDS)}\n{ask.text}")
     scopes = _scopes(rows, ask)
+    # In an automatic recall, distilled memories would take the room of their own sources, which tell more.
+    restated = ask.searching or ask.narrowing.kinds is not None
     rankings = []
     for indexer, part in memory.indexers(rows):
         with indexer.current(part) as index:
             # The embedder may have been switched a moment ago.
             asked = prepared if embedder_id == getattr(indexer.chosen, "id", None) else replace(prepared, meaning=None)
             for library in (False,) * (part is rows) + (True,) * index.has_library:
-                view = _narrowed(index, index.view(scopes, library), ask.narrowing)
+                view = _narrowed(index, index.view(scopes, library, restated), ask.narrowing)
                 if view.count and (ranking := rank(index, view, asked, index.rows(ask.in_conversation), wanted)):
                     rankings.append(_for_ask(replace(ranking, library=library, shared=part is not rows), ask))
     return apportion(rankings)

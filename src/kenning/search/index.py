@@ -34,6 +34,7 @@ COLUMNS = {
     "tells_time": np.bool_,
     "tells_cause": np.bool_,
     "rules": np.int8,
+    "restates": np.bool_,
     "previous": np.int32,
     "next": np.int32,
     "alive": np.bool_,
@@ -52,6 +53,8 @@ class Passage(NamedTuple):
     kind: int
     part: int
     text: str
+    restates: bool = False
+    """Whether it is a model's summary of passages that are found wherever it is."""
 
 
 class Analysed(NamedTuple):
@@ -64,11 +67,11 @@ class Analysed(NamedTuple):
 def analyse(passages: Iterable[Passage]) -> Analysed:
     terms, facts = [], []
     for passage in passages:
-        stored, text = passage[:-1], passage.text
+        *stored, text, restates = passage
         terms.append(term_ids(text))
         size, head = (count_tokens(text), min(len(terms[-1]), 30_000)), text[:_CUED].lower()
         wording = (bool(cues.TIME.search(head)), bool(cues.CAUSE.search(head)), min(len(cues.RULE.findall(head)), 9))
-        facts.append((*stored, *size, _speaker(text), text.rstrip().endswith(("?", "？")), *wording))
+        facts.append((*stored, *size, _speaker(text), text.rstrip().endswith(("?", "？")), *wording, restates))
     return Analysed(dict(zip(COLUMNS, zip(*facts, strict=True), strict=False)), terms)
 
 
@@ -176,8 +179,8 @@ class Index:
         """Their rows, oldest first."""
         return (self["alive"] > self["embedded"]).nonzero()[0]
 
-    def view(self, scopes: Sequence[int], library: bool = False) -> View:
-        key = (library, *scopes)
+    def view(self, scopes: Sequence[int], library: bool = False, restated: bool = True) -> View:
+        key = (library, restated, *scopes)
         if key not in self._views:
             if len(self._views) >= 8:
                 self._views.clear()
@@ -185,6 +188,8 @@ class Index:
             inside = np.any([self["scope"] == s for s in scopes], axis=0) if few else np.isin(self["scope"], scopes)
             if self.has_library or library:
                 inside &= (self["kind"] >= Kind.DOCUMENT) == library
+            if not restated:
+                inside &= ~self["restates"]
             self._views[key] = self.view_of(self["alive"] & inside, library)
         return self._views[key]
 

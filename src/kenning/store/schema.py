@@ -189,6 +189,7 @@ passages = _table(
     _column("time", BigInteger),
     Column("replaced_by", _ID),  # The memory that made it history,
     Column("outdated_at", BigInteger),  # and since when that has been true.
+    Column("restates", Boolean),  # True for a distilled memory whose sources are in its own project.
     Column("label", Text),  # A document's name, and the heading or page.
     _column("text", Text),
     Index("passages_in_order", "session_id", "time", "id"),
@@ -206,6 +207,7 @@ versions = _table(
     _column("time", BigInteger),  # When it became true,
     _column("created_at", BigInteger),  # and when it was written.
     _column("text", Text),
+    Column("displaced", _ID),  # The first passage of the text before it, whose short address still names the memory.
     Index("versions_by_file", "file_id"),
     Index("versions_by_commit", "commit_id"),
 )
@@ -302,9 +304,10 @@ cards = _keyed(  # A row outlives its memory, so that a card which comes back is
     ("key",),
     _column("key", Text),
     _column("place", Text),  # Of the card's path in the vault.
+    _column("address", Text),  # Of the memory's, when the card was last written.
     _column("texts", JSON),  # Of each text that the memory has had, in order.
     _column("revision", Integer),  # How many of those there were when the card was last written.
-    _column("remark", Text),  # The last thing that the user should know of: see `memory/card_sync.py`.
+    _column("remark", Text),  # The last thing that the user should know of: see `markdown/card_sync.py`.
     _column("remarked_at", BigInteger),
 )
 

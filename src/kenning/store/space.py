@@ -24,6 +24,12 @@ def owners(database: Database, account: str) -> list[str]:
         return list(connection.scalars(select(spaces.c.owner).where(spaces.c.account == account)))
 
 
+def everyone(database: Database) -> list[tuple[str, str]]:
+    """The account and owner of each space."""
+    with database.connect() as connection:
+        return [(account, owner) for account, owner in connection.execute(select(spaces.c.account, spaces.c.owner))]
+
+
 def with_jobs(database: Database, statuses: Sequence[str]) -> list[tuple[str, str, str]]:
     """The account and owner of each space that has such jobs, with their kind."""
     query = select(spaces.c.account, spaces.c.owner, jobs.c.kind).join(jobs).where(jobs.c.status.in_(statuses))

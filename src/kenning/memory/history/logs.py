@@ -21,7 +21,7 @@ from kenning.memory.history.whereabouts import Locator, Where
 from kenning.memory.history.writer import Bookmark, DryRun, Tally, Writer
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
-from kenning.records import UNDATED, Conversation
+from kenning.records import UNDATED, Conversation, now
 from kenning.store import schema
 from kenning.store.schema import bookmarks
 from kenning.store.space import Rows
@@ -32,6 +32,7 @@ FILTERED, CLOSED, SILENCED = (
     "said while capture was off",
 )
 _GENERAL = ""
+_RECENT_MS = 7 * 86_400_000
 
 
 class Unreadable(Invalid):
@@ -158,10 +159,13 @@ def _batches(source: Source, cursor: Cursor) -> Iterator[Batch]:
 
 
 def _dated(conversation: Conversation, imported: bool) -> Conversation:
-    """A message with no time takes that of the one before it, which keeps its place; or else it is undated."""
+    """A message with no time takes that of the one before it, which keeps its place; or else it is undated.
+
+    Old talk counts as imported however it arrives, as when another machine's logs are synced in.
+    """
     time = next((message.time for message in conversation.messages if message.time), UNDATED)
-    dated = []
+    dated, recent = [], now() - _RECENT_MS
     for message in conversation.messages:
         time = message.time or time
-        dated.append(replace(message, time=time, imported=imported))
+        dated.append(replace(message, time=time, imported=imported or time < recent))
     return replace(conversation, messages=dated)

@@ -7,6 +7,7 @@ rewritten; a card with any other was edited. File times play no part, since git 
 import re
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from kenning.errors import KenningError
@@ -35,6 +36,7 @@ class _Entry:
 
     key: str
     place: str
+    address: str
     texts: list[str]
     revision: int
     remark: str = ""
@@ -72,7 +74,7 @@ class Pass:
         self._found = folder.scan()
         with space.read() as rows:
             self._memories = _memories(rows)
-            columns = "key place texts revision remark remarked_at"
+            columns = "key place address texts revision remark remarked_at"
             self._ledger = {row.key: _Entry(*row) for row in rows.all(schema.cards, columns)}
             self._projects = {one.id: one.name for one in sorted(projects.everything(rows), key=lambda one: one.id)}
         self._keys = {file.id: key for key, file in self._memories.items()}
@@ -95,7 +97,7 @@ class Pass:
             with self._space.write() as rows:
                 rows.delete(schema.cards, key=[entry.key for entry in changed])
                 rows.put(schema.cards, list(map(asdict, changed)))
-        for name in (*self._removals, *self._writes):
+        for name in (*self._writes, *self._removals):
             try:
                 self._folder.write(name, self._writes[name]) if name in self._writes else self._folder.remove(name)
             except OSError as error:
@@ -119,6 +121,10 @@ class Pass:
             is_stray = card.key not in self._ledger and card.key not in self._memories
             if is_stray and (key := by_place.get(self._place(name))) and key not in copies:
                 copies[key].append(name)
+            elif is_stray and card.key:
+                self.problems[name] = (
+                    "no stored memory has this card, as after a restore. Remember its text, or delete it"
+                )
         return copies
 
     def _forget(self, entry: _Entry, names: list[str]) -> _Entry:
@@ -130,7 +136,7 @@ class Pass:
     def _keep(self, key: str, entry: _Entry | None, names: list[str]) -> _Entry:
         file = self._memories[key]
         text = cards.plain(file.text)
-        entry = entry or _Entry(key, "", [self._hash(text)], 1)
+        entry = entry or _Entry(key, "", self._hash(file.path), [self._hash(text)], 1)
         if not names:
             return self._write(entry, file, self._new_name(key, file), Card())
         name = next((one for one in names if self._place(one) == entry.place), names[0]) if names[1:] else names[0]
@@ -143,7 +149,8 @@ class Pass:
             self.problems[name] = f"{problem}. Mend it, or delete it to get a fresh card"
             return entry
         if card.text == text:
-            if card.superseded_by != self._successor(file) or card.revision < entry.revision:
+            is_behind = card.revision < entry.revision or entry.address != self._hash(file.path)
+            if is_behind or card.superseded_by != self._successor(file):
                 return self._write(entry, file, name, card)
             return (
                 entry if entry.texts[-1] == (held := self._hash(text)) else replace(entry, texts=[*entry.texts, held])
@@ -180,8 +187,11 @@ class Pass:
             return before, memories.edit(rows, before, text)
 
     def _write(self, entry: _Entry, file: Record, name: str, old: Card) -> _Entry:
-        text = cards.plain(file.text)
-        entry = replace(entry.at(self._hash(text)), place=self._place(name))
+        text, address, before = cards.plain(file.text), self._hash(file.path), name
+        # A memory's address changes when words are struck from it, and a name that we gave would still show them.
+        if entry.address != address and old.key and name.endswith(f"-{entry.key[1:7]}.md"):
+            name = str(PurePosixPath(name).with_name(PurePosixPath(self._new_name(entry.key, file)).name))
+        entry = replace(entry.at(self._hash(text)), place=self._place(name), address=address)
         fields: dict[str, str | int] = {
             "id": entry.key,
             "revision": entry.revision,
@@ -191,10 +201,11 @@ class Pass:
             "date": block.day(file.updated_at),
             "superseded-by": self._successor(file),
         }
-        if name in self._found and not old.key:
+        if name in self._found and not (old.key and name == before):
             self.problems[name] = "it has the name that a card needs. Move it away"
             return replace(entry, place="")
         self._writes[name] = cards.render(fields, text, old)
+        self._removals += [before] * (name != before)
         return entry
 
     def _successor(self, file: Record) -> str:

@@ -87,7 +87,9 @@ class Vault:
     def clear(self) -> str:
         """After a forgetting. Returns what is out of reach, if anything is."""
         self.sync()
-        return f"The cards in the vault, for now: {problem}" if (problem := self.state()["problem"]) else ""
+        if problem := self._problem:
+            return f"The cards in the vault, for now: {problem}"
+        return "The files in the vault that are not kept in step. `kenning vault` lists them." * bool(self._faulty)
 
     def state(self) -> dict[str, Any]:
         with self._lock, self._memory.space.read() as rows:

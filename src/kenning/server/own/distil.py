@@ -96,11 +96,11 @@ def retry(call: Call, given: Retry) -> int:
 @routes.on("POST", "/distil/imported")
 def imported(call: Call, given: Imported) -> dict[str, int]:
     with call.memory.space.read() as rows:
-        found = ledger.imported(rows, given.scopes(rows))
+        found = ledger.imported(rows, given.sessions(rows))
         estimate = ledger.estimate(rows, call.memory.settings(), found)
     if given.go:
         with call.memory.space.write() as rows:
-            ledger.release(rows, ledger.imported(rows, given.scopes(rows)))
+            ledger.release(rows, ledger.imported(rows, given.sessions(rows)))
         call.distiller.wake(call.memory)
     return estimate
 

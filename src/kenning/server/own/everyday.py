@@ -76,6 +76,7 @@ def status(call: Call, given: Status) -> dict[str, Any]:
         server: dict[str, Any] = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
         server["distillation"] = ledger.overview(rows, call.memory.settings())
     following = call.service.follower.summary() if call.identity.local else []
+    server["vault"] = call.service.vault.state() if call.identity.local else None
     return server | call.memory.status(given.folder) | {"following": following}
 
 
