@@ -103,7 +103,7 @@ def test_a_block_never_exceeds_its_budget(rows, budget, first_id, random):
     assert sorted(piece.id for entry in entries for piece in entry.pieces) == sorted(piece.id for piece in chosen)
     assert count_tokens(text) <= budget
     assert text.count("</memory>") == 1
-    assert len(re.findall(r"^\[\d{4}-\d\d-\d\d viking://", text, re.MULTILINE)) == len(entries)
+    assert len(re.findall(r"^\[(?:\d{4}-\d\d-\d\d|undated) viking://", text, re.MULTILINE)) == len(entries)
 
 
 def test_a_long_message_is_found_by_its_middle_and_read_with_its_surroundings(api, tmp_path):

@@ -29,7 +29,10 @@ def test_recalls_across_processes_worktrees_and_languages_but_not_repositories(
     second = repository("two/api", "https://git.example/lantern/api.git")
     git(first, "worktree", "add", hotfix := tmp_path / "hotfix")
     dsh.set_up("headless")
-    assert dsh.headless(first, "In this repository we install dependencies with pnpm, never with npm.") == ""
+    (notice,) = dsh.headless(
+        first, "In this repository we install dependencies with pnpm, never with npm."
+    ).splitlines()
+    assert "will borrow this model" in notice
     dsh.headless(second, "We install dependencies with yarn here.")
     kenning("stop")
 
