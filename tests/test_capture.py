@@ -102,7 +102,7 @@ def test_what_was_forgotten_is_in_no_file_and_no_replay_brings_it_back(either, h
 def test_a_subagents_brief_a_summary_and_our_own_tools_are_not_kept():
     summary = dsh_event(6, "assistant", "Summary", "m6") | {"surfaceOp": {"op": "replace"}}
     events = [*EVENTS, summary, *dsh_tool_events(7, "memory_search", {"query": "x"}, "recalled text")]
-    conversation = log.parse({"id": "child", "origin": "subagent", "parentSession": "s"}, events)
+    conversation = log.READER.parse({"id": "child", "origin": "subagent", "parentSession": "s"}, events)
     assert (conversation.name, conversation.parent) == ("dsh-child", "dsh-s")
     assert [(message.role, message.text) for message in conversation.messages] == [
         ("tool", ""),
@@ -122,7 +122,7 @@ JUNK = st.recursive(
 @given(st.lists(st.tuples(st.sampled_from(EVENTS), st.dictionaries(KEYS, JUNK, max_size=2)), max_size=6))
 def test_damaged_records_lose_only_themselves(damaged):
     events = [event | damage for event, damage in damaged]
-    assert log.parse({"id": "s"}, [*events, EVENTS[1]]).messages[-1].text == "Staging listens on 7443."
+    assert log.READER.parse({"id": "s"}, [*events, EVENTS[1]]).messages[-1].text == "Staging listens on 7443."
 
 
 def test_a_secret_is_struck_out_when_the_assistant_repeats_it(api, home, tmp_path):

@@ -9,7 +9,7 @@ import click
 
 from kenning import client, folders
 from kenning.cli.options import json_option, text_of
-from kenning.cli.terminal import say, show
+from kenning.cli.terminal import has_terminal, say, show
 from kenning.errors import Invalid
 from kenning.home import Home
 
@@ -64,7 +64,7 @@ def redact(secret: str | None, shared: bool, yes: bool, dry_run: bool, as_json: 
 def carry_out(route: str, asked: dict[str, Any], as_json: bool, yes: bool, dry_run: bool, needs_yes: bool) -> None:
     """Preview, ask where that can be done, act, and print the receipt."""
     server = client.connect(Home())
-    can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+    can_ask = has_terminal() and not as_json
     if dry_run or (not yes and (can_ask or needs_yes)):
         preview = server.call(route, dry_run=True, **asked)
         show(preview, as_json, preview["summary"])

@@ -1,10 +1,9 @@
 """Imports, following and sessions, in words."""
 
 from collections.abc import Container, Sequence
-from datetime import datetime
 from typing import Any
 
-from kenning.cli.terminal import counted
+from kenning.cli.terminal import counted, day, when
 
 Answer = dict[str, Any]
 _TITLE, _MATCH = 60, 110
@@ -48,8 +47,8 @@ def limits(one: Answer) -> str:
     def words(filters: Answer) -> str:
         parts = (
             filters["project"] and f"in {filters['project']}",
-            filters["since"] and f"since {_day(filters['since'])}",
-            filters["until"] and f"until {_day(filters['until'] - 1)}",
+            filters["since"] and f"since {day(filters['since'])}",
+            filters["until"] and f"until {day(filters['until'] - 1)}",
         )
         return " ".join(filter(None, parts))
 
@@ -62,7 +61,7 @@ def listed(answer: Answer, everywhere: bool) -> str:
         return "No session was found." + " --all looks in every project." * (not everywhere)
     rows = [("Id", "Host", "Date", "Messages", *["Project"] * everywhere, "Title")]
     for one in sessions:
-        about = (one["id"], one["host"] or "-", _day(one["time"]), f"{one['messages']:,}")
+        about = (one["id"], one["host"] or "-", day(one["time"]), f"{one['messages']:,}")
         rows.append((*about, *[one["project"]] * everywhere, _cut(one["title"], _TITLE)))
     header, *lines = _table(rows, numbers=(3,)).split("\n")
     matches = [f"\n    {_cut(one['match'], _MATCH)}" if "match" in one else "" for one in sessions]
@@ -75,13 +74,9 @@ def transcript(session: Answer) -> str:
     about = (session["id"], session["host"], session["project"], counted(session["messages"], "message"))
     parts = [f"{session['title']}\n{', '.join(filter(None, about))}"]
     for message in session["transcript"]:
-        header = f"[{_day(message['time'], '%Y-%m-%d %H:%M')}] {message['role']}:"
+        header = f"[{when(message['time'])}] {message['role']}:"
         parts.append("\n".join(filter(None, [header, message["text"], *message["tools"]])))
     return "\n\n".join(parts)
-
-
-def _day(time: int | None, form: str = "%Y-%m-%d") -> str:
-    return "undated" if time is None else datetime.fromtimestamp(time / 1000).strftime(form)
 
 
 def _cut(text: str, most: int) -> str:

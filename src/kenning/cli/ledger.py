@@ -1,9 +1,8 @@
 """Commits, versions and spending, in words."""
 
-from datetime import datetime
 from typing import Any
 
-from kenning.cli.terminal import counted
+from kenning.cli.terminal import counted, day, when
 
 Answer = dict[str, Any]
 _STATES = {
@@ -18,17 +17,13 @@ _STATES = {
 _ACTIONS = {"add": "added", "merge": "merged", "edit": "edited", "replaced": "replaced", "undo": "restored"}
 
 
-def when(time: int, form: str = "%Y-%m-%d %H:%M") -> str:
-    return datetime.fromtimestamp(time / 1000).strftime(form) if time else "undated"
-
-
 def memory(found: Answer) -> str:
     lines = [found["uri"], found["text"]]
     lines += [f"Outdated: replaced by {found['replaced_by'] or 'a memory that was forgotten'}"] * found["outdated"]
     lines += [f"Replaces {uri}" for uri in found["replaces"]]
     for one in found["versions"]:
         by = f"by commit {one['commit']}" if one["by"] == "model" else "by you"
-        lines += ["", f"{when(one['time'], '%Y-%m-%d')} {_action(one)} {by}", f"  {one['text']}", *_evidence(one)]
+        lines += ["", f"{day(one['time'])} {_action(one)} {by}", f"  {one['text']}", *_evidence(one)]
     return "\n".join(lines)
 
 

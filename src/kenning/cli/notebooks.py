@@ -1,7 +1,6 @@
 """Commands for the user's own Markdown: pinned notes and the vault."""
 
 import os
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import click
 
 from kenning import client
 from kenning.cli.options import json_option, text_of
-from kenning.cli.terminal import counted, here, show
+from kenning.cli.terminal import counted, day, here, show
 from kenning.errors import Invalid
 from kenning.home import Home
 
@@ -82,10 +81,7 @@ def _show_pins(pins: list[dict[str, Any]], as_json: bool) -> None:
 def _vault_lines(state: dict[str, Any]) -> str:
     summary = state["problem"] or f"The vault at {state['path']} has {counted(state['memories'], 'card')}."
     files = [f"  {one['path']}: {one['problem']}." for one in state["files"]]
-    remarks = [
-        f"  {datetime.fromtimestamp(one['time'] / 1000):%Y-%m-%d} {one['message']} {one['uri'] or ''}".rstrip()
-        for one in state["remarks"]
-    ]
+    remarks = [f"  {day(one['time'])} {one['message']} {one['uri'] or ''}".rstrip() for one in state["remarks"]]
     return "\n".join([summary, *_some(files), *_some(remarks)])
 
 

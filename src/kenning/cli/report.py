@@ -71,8 +71,10 @@ def job(one: Answer) -> str:
 
 
 def vault_trouble(state: Answer | None) -> str:
-    if not state or state["problem"] or not state["files"]:
-        return state["problem"] if state else ""
+    if not state:
+        return ""
+    if state["problem"] or not state["files"]:
+        return str(state["problem"])
     return f"{counted(len(state['files']), 'file')} in the vault cannot be kept in step."
 
 

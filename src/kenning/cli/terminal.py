@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ def show(result: Any, as_json: bool, text: str) -> None:
         print(json.dumps(result, indent=2))
     else:
         say(text)
+
+
+def when(time: int | None, form: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromtimestamp(time / 1000).strftime(form) if time else "undated"
+
+
+def day(time: int | None) -> str:
+    return when(time, "%Y-%m-%d")
 
 
 def has_terminal() -> bool:

@@ -21,7 +21,7 @@ from kenning.documents.records import Document, Job, Skipped, Unchanged
 from kenning.errors import Invalid, KenningError, NotFound
 
 # Low enough to give way to recall, and not so low that a busy machine starves the reader.
-_NICENESS = 2  # Any more, and a busy machine starves work that somebody is waiting for.
+_NICENESS = 2
 _KEY_FILE = re.compile(rb'(?:\A\s*|"private_key": ?")-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY')
 
 # For each path, what loads its bytes, or the reason to skip it.

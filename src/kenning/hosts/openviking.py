@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from kenning.errors import Invalid, NotFound
 from kenning.hosts import edits
+from kenning.hosts.reading.values import obj
 
 
 def server_file() -> Path:
@@ -35,8 +36,8 @@ def server(workspace: Path | None) -> Server:
     if not (workspace or path.exists()):
         raise NotFound(f"OpenViking's settings are not at {path}. Set OPENVIKING_CONFIG_FILE, or pass --workspace.")
     config = _read(path)
-    storage, listening = _section(config, "storage"), _section(config, "server")
-    if _section(config, "encryption").get("enabled") or _section(storage, "agfs").get("backend", "local") != "local":
+    storage, listening = obj(config, "storage"), obj(config, "server")
+    if obj(config, "encryption").get("enabled") or obj(storage, "agfs").get("backend", "local") != "local":
         raise Invalid(
             "OpenViking's files are encrypted, or not on this disk. While it runs, make a pack with `ov backup`; "
             "then point `ov` at Kenning and run `ov restore`."
@@ -83,7 +84,3 @@ def _read(path: Path) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise Invalid(f"{path} must hold a JSON object. Nothing was changed.")
     return config
-
-
-def _section(config: dict[str, Any], name: str) -> dict[str, Any]:
-    return section if isinstance(section := config.get(name), dict) else {}

@@ -57,9 +57,9 @@ class Capture:
     ) -> int:
         """Return how many messages were new."""
         conversation = host(host_name).parse(header, events)
-        return self._keep(folder, conversation) if self._settings().capture else 0
+        return self.keep(folder, conversation) if self._settings().capture else 0
 
-    def _keep(self, folder: Folder | None, conversation: Conversation) -> int:
+    def keep(self, folder: Folder | None, conversation: Conversation) -> int:
         if not (conversation.messages or conversation.title):
             return 0
         with self._space.read() as rows:
@@ -111,7 +111,7 @@ class Capture:
             wanted = {seq for slip in slips.values() for seq in slip.seqs}
             events = [e for e in host(first.host).read(source) if isinstance(e.get("seq"), int) and e["seq"] in wanted]
             allowed = {seq for slip in slips.values() if SWITCH.get(slip.capture.strip().lower()) for seq in slip.seqs}
-            self._keep(first.folder, host(first.host).parse(first.header, (e for e in events if e["seq"] in allowed)))
+            self.keep(first.folder, host(first.host).parse(first.header, (e for e in events if e["seq"] in allowed)))
             found = {event["seq"] for event in events}
             for path, slip in slips.items():
                 self._searched[path] = size

@@ -13,7 +13,7 @@ from kenning.records import now
 from kenning.store.schema import jobs
 from kenning.store.space import Record, Rows
 
-OPEN = ["pending", "running"]
+OPEN, ENDED = ["pending", "running"], ["completed", "failed", "cancelled"]
 MAX_OPEN = 10_000
 _ATTEMPTS, _AT_ONCE = 3, 3
 _KEPT_MS = 7 * 86_400_000
@@ -46,7 +46,7 @@ def add(rows: Rows, kind: str, subject: str, input: dict[str, Any]) -> int:
     """`Jobs.wake` runs it, once the transaction has ended."""
     if rows.count(jobs, status=OPEN) >= MAX_OPEN:
         raise TooLarge(f"{MAX_OPEN:,} jobs are waiting already. Try again when some are done.")
-    rows.delete(jobs, status=["completed", "failed", "cancelled"], updated_at__lt=now() - _KEPT_MS)
+    rows.delete(jobs, status=ENDED, updated_at__lt=now() - _KEPT_MS)
     fresh = {"status": "pending", "attempts": 0, "progress": {}, "result": {}, "error": ""}
     return rows.add(jobs, kind=kind, subject=subject, input=input, created_at=now(), updated_at=now(), **fresh)
 

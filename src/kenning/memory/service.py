@@ -122,7 +122,7 @@ class Service:
             raise Invalid(f"{'/'.join(self.identity)} is this server's own user, and cannot be deleted.")
         with self.space.write() as rows:
             accounts.remove(rows, account, user)
-        owners = [one for one in space.owners(self.database, account) if user in (None, one)]
+        owners = [one for its, one in space.everyone(self.database) if its == account and user in (None, one)]
         for owner in sorted(owners, reverse=True):  # The shared space goes last, since the others open it.
             if memory := self.loaded(account, owner):
                 self.jobs.cancel_all(memory)

@@ -75,6 +75,8 @@ def survivors(rows: Rows, session: str, cleaned: list[Message]) -> list[Message]
 
 def unforgotten(rows: Rows, session: str, said: list[tuple[str | None, Message]]) -> list[tuple[str | None, Message]]:
     """Like `survivors`, for messages that may name their project. One with no time is said anew."""
+    if all(message.time is None for _, message in said):
+        return said
     ends = {peer: project_forgotten_at(rows, [peer or ""]) for peer in {peer for peer, _ in said}}
     kept = set(map(id, survivors(rows, session, [message for _, message in said])))
     return [(peer, one) for peer, one in said if one.time is None or (id(one) in kept and one.time >= ends[peer])]

@@ -19,11 +19,6 @@ SHARED = ""
 """The owner of the space that an account shares."""
 
 
-def owners(database: Database, account: str) -> list[str]:
-    with database.connect() as connection:
-        return list(connection.scalars(select(spaces.c.owner).where(spaces.c.account == account)))
-
-
 def everyone(database: Database) -> list[tuple[str, str]]:
     """The account and owner of each space."""
     with database.connect() as connection:

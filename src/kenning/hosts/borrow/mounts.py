@@ -43,7 +43,6 @@ class Mount:
 class Offer:
     mount: Mount
     state: State
-    is_chosen: bool
     reason: str = ""
     launch: Launch | None = None
 
@@ -154,12 +153,12 @@ class Mounts:
     def _offer(self, mount: Mount) -> Offer:
         chosen = next((one for one in self._all if one == mount), None)
         if not (declaration := self._read(mount.host, Path(mount.settings)).get(mount)):
-            return Offer(mount, State.GONE, True, f"{mount.file} does not declare it for this folder.")
+            return Offer(mount, State.GONE, f"{mount.file} does not declare it for this folder.")
         mount = Mount.of(declaration, Path(mount.settings))
         try:
             launch = Launch(declaration)
         except Invalid as error:
-            return Offer(mount, State.UNUSABLE, bool(chosen), str(error))
+            return Offer(mount, State.UNUSABLE, str(error))
         state, reason = State.MOUNTED if chosen else State.NEW, ""
         if not declaration.enabled:
             state, reason = State.DISABLED, f"It is switched off in {mount.host}."
@@ -168,7 +167,7 @@ class Mounts:
             reason = (
                 f"It has changed since you chose it. Read {mount.file}, then run `kenning mcp import {mount.name}`."
             )
-        return Offer(mount, state, bool(chosen), reason, launch)
+        return Offer(mount, state, reason, launch)
 
     def _save(self) -> None:
         self._home.create()

@@ -82,4 +82,3 @@ class Dsh(LogReader):
 
 
 READER = Dsh()
-read, parse = READER.read, READER.parse

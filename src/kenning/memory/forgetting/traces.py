@@ -20,7 +20,7 @@ _CHUNK, _OVERLAP = 1 << 22, 1 << 16
 
 
 def drop_ended_jobs(rows: Rows, holds: Holds) -> int:
-    ended = rows.all(schema.jobs, _JOB, status=["completed", "failed", "cancelled"])
+    ended = rows.all(schema.jobs, _JOB, status=jobs.ENDED)
     rows.delete(schema.jobs, id=(ids := [job.id for job in ended if holds(job[1:])]))
     return len(ids)
 

@@ -17,7 +17,7 @@ from kenning.hosts.claude_code.hooks import HOOKS as CLAUDE_CODE
 from kenning.hosts.codex.hooks import HOOKS as CODEX
 from kenning.hosts.hooked import Hooked
 from kenning.hosts.window import Window
-from kenning.memory import intake, provisional, sessions, turns
+from kenning.memory import provisional, sessions, turns
 from kenning.memory.history import live_logs, logs
 from kenning.memory.user import Memory
 from kenning.records import Conversation, Message, now
@@ -202,8 +202,5 @@ class _Step:
         secrets = memory.capture.secrets.of(name)
         cleaned = [sessions.clean(replace(one, text=one.text[: sessions.MAX_TEXT // 2]), secrets) for one in said]
         keyed = [replace(one, key=provisional.key(name, one.role, one.text)) for one in cleaned]
-        with memory.space.read() as rows:
-            prepared = intake.prepare(rows, Conversation(name, None, keyed), folder, folder, secrets)
-        with memory.space.write() as rows:
-            intake.store(rows, prepared)
+        memory.capture.keep(folder, Conversation(name, None, keyed))
         self._talk.stand_ins += [one.key for one in keyed if one.key]

@@ -26,7 +26,7 @@ def offer(call: Call, given: InFolder) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         project = projects.find(rows, given.folder)
         chosen = choices.of(rows, [project.id, *project.absorbs])
-    return {"project": project.name, "choices": chosen, "skills": library.offered(call, given)}
+        return {"project": project.name, "choices": chosen, "skills": library.offered(rows, project)}
 
 
 @routes.on("POST", "/choices/change")

@@ -7,7 +7,7 @@ from pydantic import Field
 from kenning.distil import ledger, lending, queue
 from kenning.distil.queue import Outcome
 from kenning.memory import earlier, projects, sessions
-from kenning.memory.passages import Scopes, within
+from kenning.memory.passages import within
 from kenning.records import now
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
@@ -23,13 +23,11 @@ class Some(InFolder):
     all_projects: bool = False
     session: str | None = None
 
-    def scopes(self, rows: Rows) -> Scopes:
-        return None if self.all_projects else projects.find(rows, self.folder).scopes
-
     def sessions(self, rows: Rows) -> list[int]:
         if self.session is not None:
             return [earlier.named(rows, self.session).id]
-        return rows.column(schema.sessions, "id", **within(self.scopes(rows)))
+        scopes = None if self.all_projects else projects.find(rows, self.folder).scopes
+        return rows.column(schema.sessions, "id", **within(scopes))
 
 
 class Listing(Some):

@@ -63,10 +63,9 @@ def job(call: Call, given: Await) -> dict[str, Any]:
     return jobs.summary(found) | ({"summary": resources.summary(found.subject, found.result)} if is_added else {})
 
 
-def offered(call: Call, given: InFolder) -> list[dict[str, Any]]:
+def offered(rows: Rows, project: projects.Project) -> list[dict[str, Any]]:
     """For a host's own list."""
-    with call.memory.space.read() as rows:
-        return [_offer(one) for one in _usable(rows, given)]
+    return [_offer(one) for one in _usable(rows, project)]
 
 
 @routes.on("POST", "/skills/load", quick=always)
@@ -80,11 +79,12 @@ def load(call: Call, given: Named) -> dict[str, Any] | None:
 def briefing(call: Call, given: InFolder) -> str:
     """What an MCP client is told when it connects."""
     with call.memory.space.read() as rows:
-        return f"{turns.MCP_POLICY}\n{skills.catalogue(_usable(rows, given))}".strip()
+        usable = _usable(rows, projects.find(rows, given.folder))
+    return f"{turns.MCP_POLICY}\n{skills.catalogue(usable)}".strip()
 
 
-def _usable(rows: Rows, given: InFolder) -> list[skills.Skill]:
-    return [] if projects.find(rows, given.folder).mode == Mode.OFF else skills.usable(rows)
+def _usable(rows: Rows, project: projects.Project) -> list[skills.Skill]:
+    return [] if project.mode == Mode.OFF else skills.usable(rows)
 
 
 def _offer(skill: skills.Skill) -> dict[str, Any]:
