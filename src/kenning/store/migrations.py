@@ -3,13 +3,26 @@
 from collections.abc import Callable
 
 from sqlalchemy import Connection, inspect, select
+from sqlalchemy.schema import CreateColumn
 
 from kenning.errors import Unavailable
 from kenning.records import now
 from kenning.store.schema import about, accounts, metadata
 
+
+def _add_what_is_missing(connection: Connection) -> None:
+    """New tables, indexes and columns. A new column of an old table must be nullable, or have a `server_default`."""
+    metadata.create_all(connection)
+    for table in metadata.sorted_tables:
+        present = {column["name"] for column in inspect(connection).get_columns(table.name)}
+        for column in (column for column in table.c if column.name not in present):
+            connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD {CreateColumn(column).compile(connection)}")
+        for index in table.indexes:
+            index.create(connection, checkfirst=True)
+
+
 # Step n takes format n to format n + 1. A new database is made in the latest format directly.
-STEPS: list[Callable[[Connection], None]] = []
+STEPS: list[Callable[[Connection], None]] = [_add_what_is_missing]
 FORMAT = len(STEPS) + 1
 
 
