@@ -3,9 +3,7 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -18,6 +16,7 @@ from kenning.documents import network
 from kenning.documents.limits import CLONE_SECONDS, MAX_DOWNLOAD, MAX_FILES, MAX_UNPACKED, MB
 from kenning.documents.urls import shown
 from kenning.errors import Denied, TooLarge, Unavailable
+from kenning.git import end, verdict
 from kenning.text.redact import MARK, redact
 
 # An older git ignores http.curloptResolve without a word.
@@ -48,7 +47,7 @@ def clone(url: str, target: Path, public_only: bool) -> Path:
         try:
             _watch(process, target, shown(url))
         finally:
-            _end(process)
+            end(process)
         if process.returncode:
             complaints.seek(0)
             raise Unavailable(f"{shown(url)} could not be cloned ({_reason(complaints.read(MB), url)}).")
@@ -96,17 +95,9 @@ def _sizes(folder: Path) -> list[int]:
     return sizes
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if process.poll() is None and sys.platform != "win32":
-        os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
-
-
 def _reason(complaints: bytes, url: str) -> str:
     """Git's own verdict, without the URLs that it quotes or any part of their credentials."""
-    verdict = re.search(r"^fatal: (.*)", complaints.decode(errors="replace"), re.MULTILINE)
-    reason = re.sub(r"'?\w+://\S*[^\s:]", "the repository", verdict[1] if verdict else "git gave no reason")
+    reason = verdict(complaints)
     if credentials := re.match(r"https?://(.*)@", url, re.IGNORECASE):
         for part in filter(None, unquote(credentials[1]).split(":")):
             reason = reason.replace(part, MARK)
