@@ -39,3 +39,7 @@ class Conflict(KenningError):
 
 class Unavailable(KenningError):
     """The request was sound, but the disk, the server or a model cannot serve it now."""
+
+
+class Exhausted(Unavailable):
+    """The user has had their share of the server: of its time, or of its disk."""

@@ -1,5 +1,6 @@
 """Settings: defaults, overridden by one TOML file, overridden by the environment."""
 
+import ipaddress
 import json
 import os
 import re
@@ -34,6 +35,21 @@ class Settings:
     embedding_url: str = ""
     embedding_model: str = ""
     embedding_key: str = field(default="", repr=False)
+    listen: str = "127.0.0.1"
+    public_url: str = ""
+    metrics_key: str = field(default="", repr=False)
+    log_to: str = field(default="file", metadata={"choices": ("file", "stderr")})
+    log_requests: bool = False
+    drain_seconds: int = field(default=0, metadata={"range": (0, 300)})
+    user_requests: int = field(default=0, metadata={"range": (0, 10**9)})
+    user_megabytes: int = field(default=0, metadata={"range": (0, 10**9)})
+    index_megabytes: int = field(default=1000, metadata={"range": (1, 10**9)})
+    unload_seconds: int = field(default=3600, metadata={"range": (1, 10**9)})
+
+    @property
+    def is_public(self) -> bool:
+        """Whether other machines are meant to reach the server."""
+        return bool(self.public_url) or not ipaddress.ip_address(self.listen).is_loopback
 
     @property
     def borrows(self) -> bool:
@@ -42,6 +58,8 @@ class Settings:
 
 
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
+_PUBLIC_DEFAULTS: dict[str, Any] = {"user_requests": 3000, "user_megabytes": 2000, "drain_seconds": 2}
+_URL = re.compile(r"https?://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", re.IGNORECASE | re.ASCII)
 
 TEMPLATE = """\
 # Kenning's settings. Remove a "#" to change one; all but the first three apply at once.
@@ -91,7 +109,12 @@ def load(path: Path) -> Settings:
         raise Invalid(f'{path}: embedder = "endpoint" needs an http(s) embedding_url and an embedding_model.')
     if settings.llm_url and not (settings.llm_url.lower().startswith(("http://", "https://")) and settings.llm_model):
         raise Invalid(f"{path}: llm_url must be an http(s) address, and needs an llm_model.")
-    return settings
+    if settings.public_url and not _URL.fullmatch(settings.public_url):
+        raise Invalid(f"{path}: public_url must be an address such as https://memory.example.com.")
+    try:
+        return Settings(**_PUBLIC_DEFAULTS | values) if settings.is_public else settings
+    except ValueError:
+        raise Invalid(f"{path}: listen must be an IP address such as 0.0.0.0, not {settings.listen!r}.") from None
 
 
 def changed(text: str, values: dict[str, str | int]) -> str:

@@ -101,7 +101,7 @@ class Capture:
                 try:
                     self._redeem(slips)
                 except (KenningError, OSError) as error:
-                    log.warning("Could not catch up with a session, and will try again: %s", error)
+                    log.warning("Could not catch up with a session, and will try again", exc_info=error)
 
     def _redeem(self, slips: dict[Path, Slip]) -> None:
         first = next(iter(slips.values()))

@@ -185,7 +185,7 @@ class Embedding:
         self._retry_at = time.monotonic() + self._retry_gap
         self._retry_gap = min(4 * self._retry_gap, _LAST_RETRY)
         self._report("failed", detail=str(error) if isinstance(error, KenningError | OSError) else type(error).__name__)
-        log.warning("Embedding stopped: %s", self.state.detail, exc_info=not isinstance(error, KenningError))
+        log.warning("Embedding stopped. `kenning status` says why", exc_info=error)
 
     def _run(self) -> None:
         while not self._closed:

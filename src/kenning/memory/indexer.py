@@ -1,7 +1,8 @@
 """Keep a space's index in step with its rows."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,12 +46,14 @@ class Indexer:
     def __init__(self, space: Space, folder: Path, priority: Priority) -> None:
         self.space, self.priority = space, priority
         self.chosen: Chosen | None = None
+        self.used_at = time.monotonic()
+        self.on_load: Callable[[], None] = lambda: None
         self._path = folder / f"space-{space.id}.snapshot"
         self._lock = threading.Lock()
         """Held while the index is searched or altered, and so only briefly."""
         self._following = threading.Lock()
         """Held while changes are read and analysed, which searches need not wait for."""
-        self._saving = threading.Lock()
+        self._saving = threading.RLock()
         self._index = Index()
         self._version: int | None = None
         self._owed = False
@@ -64,11 +67,29 @@ class Indexer:
         needed = rows.version()
         while needed in self.space.unacknowledged:
             needed -= 1
-        if self._version is None or self._version < needed:
+        while True:  # It may be unloaded between these two steps.
+            with self._lock:
+                self.used_at = time.monotonic()
+                if self._version is not None and self._version >= needed:
+                    yield self._index
+                    return
             with self.priority.waiting_for_bulk_work():
                 self.catch_up(rows)
-        with self._lock:
-            yield self._index
+            needed = 0
+
+    def size(self) -> int:
+        """In bytes, and 0 while it is not loaded."""
+        return 0 if self._version is None else self._index.bytes_held()
+
+    def unload(self) -> bool:
+        """Drop the index from memory, unless somebody uses it meanwhile. The next search loads it again."""
+        used_at = self.used_at
+        with self._saving:
+            self.save()
+            with self._following, self._lock:
+                if self.used_at == used_at:
+                    self._index, self._version, self._unsaved = Index(), None, 0
+                return self._version is None
 
     def is_ready(self) -> bool:
         return self._version is not None and not (self._owed and self._following.locked())
@@ -80,6 +101,8 @@ class Indexer:
             self._owed, version = False, rows.version()
             if self._version is None:
                 self._open(rows, version)
+                self._version, self.used_at = version, time.monotonic()
+                self.on_load()
             elif self._version < version:
                 self._follow(rows, self._version, version)
             self._version = version

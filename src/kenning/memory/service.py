@@ -16,6 +16,7 @@ from kenning.memory.indexer import Indexer
 from kenning.memory.jobs import OPEN, Jobs
 from kenning.memory.markdown.vault import Vault
 from kenning.memory.priority import Priority
+from kenning.memory.residence import Residence
 from kenning.memory.user import Memory
 from kenning.settings import LiveSettings
 from kenning.store import space
@@ -47,19 +48,21 @@ class Service:
         """For the rows that are the server's own."""
         self.priority = Priority()
         self.embedding = Embedding(self.space, self.priority, self.settings)
-        self.jobs = Jobs()
+        self.jobs, self.residence = Jobs(), Residence(self.settings)
         self.workers: list[Worker] = []
         """Add them before `start`."""
         self._lock = threading.RLock()
         self._indexers: dict[tuple[str, str], Indexer] = {}
         self._memories: dict[tuple[str, str], Memory] = {}
         self.local = self.memory(account, user)
+        self.residence.kept = (self.local.indexer, self.local.shared)
         self.follower, self.vault = Follower(self.local), Vault(self.local)
         self.local.copies.append(self.vault.clear)
         self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
 
     def start(self) -> None:
         self.embedding.start()
+        self.residence.start()
         for worker in self.workers:
             worker.watch(self.local)
             worker.start()
@@ -78,6 +81,7 @@ class Service:
         self.follower.close()
         self.vault.close()
         self.embedding.close()
+        self.residence.close()
         for indexer in list(self._indexers.values()):
             indexer.save()
         self.database.close()
@@ -129,6 +133,7 @@ class Service:
             with self._lock:
                 indexer = self._indexer(account, owner)
                 self.embedding.unwatch(indexer)
+                self.residence.unwatch(indexer)
                 indexer.close()
                 indexer.space.erase()
                 del self._indexers[account, owner]
@@ -141,5 +146,6 @@ class Service:
             shared = self._indexer(account, SHARED).space if owner != SHARED else None
             made = Indexer(Space(self.database, account, owner, shared), self.home.snapshots, self.priority)
             self._indexers[account, owner] = made
+            self.residence.watch(made)
             self.embedding.watch(made)
         return self._indexers[account, owner]

@@ -118,6 +118,12 @@ class Index:
     def __getitem__(self, column: str) -> Array:
         return self.columns[column][: self.size]
 
+    def bytes_held(self) -> int:
+        rows = (*self.columns.values(), self.vectors.values, *self.vectors.signs)
+        postings = (array for segment in self.postings.segments for array in segment)
+        samples = (view.sample for view in list(self._views.values()))
+        return sum(array.nbytes for array in (*(array[: self.size] for array in rows), *postings, *samples))
+
     def last_id(self) -> int:
         return int(self.columns["id"][self.size - 1])
 

@@ -12,6 +12,7 @@ from kenning.distil.runner import Runner
 from kenning.memory.library.resources import KIND as ADD
 from kenning.memory.library.resources import run as add_documents
 from kenning.memory.service import Service
+from kenning.server import operations
 from kenning.server.guard import Access, Guard
 from kenning.server.own import (
     choices,
@@ -25,7 +26,9 @@ from kenning.server.own import (
     moving,
     notebooks,
 )
+from kenning.server.rates import Rates
 from kenning.server.routing import Refusal, failure
+from kenning.server.traffic import Meter, Traffic
 from kenning.server.wire import (
     admin,
     content,
@@ -47,17 +50,24 @@ _MODULES = (
     *(library, moving, history, forgetting, memories, distil, notebooks),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
+ROUTES += operations.routes
 
 
 def create_app(service: Service, access: Access) -> Starlette:
     service.jobs.kinds |= {ADD: add_documents, workspace.KIND: partial(workspace.copy, service)}
+    traffic = Traffic()
     app = Starlette(
         routes=ROUTES,
-        middleware=[Middleware(Guard, service=service, access=access)],
+        middleware=[
+            Middleware(Meter, traffic=traffic, settings=service.settings),
+            Middleware(Guard, service=service, access=access),
+            Middleware(Rates, settings=service.settings),
+        ],
         exception_handlers={HTTPException: _not_served},
     )
     app.router.redirect_slashes = False
     app.state.service, app.state.access, app.state.distiller = service, access, Runner(service)
+    app.state.traffic, app.state.readiness = traffic, operations.Readiness(service)
     return app
 
 

@@ -4,13 +4,15 @@ import asyncio
 from types import FrameType
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
+
+from kenning.settings import Settings
 
 
 class QuietServer(uvicorn.Server):
     """It sleeps until a signal comes, where uvicorn wakes ten times a second to look for one."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: Starlette, settings: Settings) -> None:
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -21,10 +23,12 @@ class QuietServer(uvicorn.Server):
             server_header=False,
             date_header=False,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=2,
+            timeout_lame_duck=settings.drain_seconds,
+            timeout_graceful_shutdown=8 if settings.is_public else 2,
         )
         config.load()
         super().__init__(config)
+        self._traffic = app.state.traffic
         self._loop: asyncio.AbstractEventLoop | None = None
         self._told_to_exit = asyncio.Event()
 
@@ -35,5 +39,6 @@ class QuietServer(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)
+        self._traffic.stopping = True
         if self._loop:
             self._loop.call_soon_threadsafe(self._told_to_exit.set)

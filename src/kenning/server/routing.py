@@ -37,6 +37,7 @@ _CODES: dict[type[Exception], tuple[int, str]] = {
     errors.NotFound: (404, "NOT_FOUND"),
     errors.AlreadyExists: (409, "ALREADY_EXISTS"),
     errors.Conflict: (409, "CONFLICT"),
+    errors.Exhausted: (429, "RESOURCE_EXHAUSTED"),
     errors.Unavailable: (503, "UNAVAILABLE"),
 }
 _workers = ThreadPoolExecutor(40, "request")
@@ -203,6 +204,8 @@ def explained(error: Exception) -> Refusal:
     if isinstance(error, ValidationError):
         causes = (f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()[:10])
         return Refusal(*_CODES[errors.Invalid], f"Invalid request: {'; '.join(causes)}")
+    if isinstance(error, OSError) or type(error) is errors.Unavailable:
+        log.warning("A request could not be served", exc_info=error)
     if isinstance(error, OSError) and error.strerror:
         return Refusal(*_CODES[errors.Unavailable], f"{error.strerror}{f': {error.filename}' * bool(error.filename)}.")
     if known := next((found for kind, found in _CODES.items() if isinstance(error, kind)), None):

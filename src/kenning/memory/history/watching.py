@@ -53,7 +53,7 @@ class Watcher:
             for place in places - self._watches.keys():
                 self._watches[place] = self._schedule(place)
         except OSError as error:
-            log.warning("Cannot watch the files of %s, so they are polled: %s", host, error)
+            log.warning("Cannot watch files, so they are polled", exc_info=error, extra={"fields": {"host": host}})
             self._refused.add(host)
 
     def hears(self, host: str) -> bool:

@@ -37,13 +37,6 @@ def health(call: Call, given: Health) -> Envelope:
     return Envelope(fields)
 
 
-@probes.on("GET", "/ready")
-def ready(call: Call) -> Envelope:
-    with call.service.space.read() as rows:
-        rows.version()
-    return Envelope({"status": "ready", "checks": {"database": "ok", "embedding": call.service.embedding.state.stage}})
-
-
 @routes.on("GET", "/system/status")
 def status(call: Call) -> dict[str, Any]:
     return {"initialized": True, "user": call.memory.space.owner}
