@@ -84,6 +84,18 @@ TEMPLATE = """\
 # embedding_url = ""      # an OpenAI-compatible address that ends in /v1
 # embedding_model = ""
 # embedding_key = ""
+
+# For a team's server. The first six need a restart. The first two, once set, give the 0s below other defaults.
+# listen = "127.0.0.1"    # any but a loopback address needs auth = "keys"
+# public_url = ""         # the address that users are given, as in https://memory.example.com
+# metrics_key = ""        # opens /metrics, and nothing else
+# log_to = "file"         # or "stderr"
+# log_requests = false    # log each request, and not only those that fail
+# drain_seconds = 0       # when told to stop, fail /ready but go on serving for this long (2)
+# user_requests = 0       # what one user may ask in a minute; 0 is no limit (3000)
+# user_megabytes = 0      # what one user may store; 0 is no limit (2000)
+# index_megabytes = 1000  # past this, the search indexes that were longest unused leave memory,
+# unload_seconds = 3600   # as does any that is unused for this long, but never this home's user's
 """
 
 
