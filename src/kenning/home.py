@@ -16,6 +16,7 @@ class Home:
         self.database = self.path / "kenning.db"
         self.settings = self.path / "config.toml"
         self.key_file = self.path / "key"
+        self.team = self.path / "team.json"
         self.log = self.path / "server.log"
         self.server_record = self.path / "server.json"
         self.server_lock = self.path / "server.lock"

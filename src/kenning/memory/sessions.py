@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
@@ -24,6 +25,7 @@ _SESSIONS_WITH_SECRETS = 200
 _SPEAKERS = {"user": Kind.USER, "assistant": Kind.ASSISTANT}
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "name", "description")
 _WORD = re.compile("[A-Za-z_]{0,12}")  # Most names of tools and arguments. No secret is recognised in so little.
+_CUT = re.compile(r"\n\[cut from [\d,]{1,20} characters\]")  # A team server cleans what was cleaned before.
 _NAME = re.compile(r"(?!\.\.?$)[^/\\\x00-\x1f\x7f]{1,255}")
 
 
@@ -31,7 +33,19 @@ class Secrets:
     """What was redacted from each recent session, held in memory only: an assistant often repeats it with no label."""
 
     def __init__(self) -> None:
-        self.of: Callable[[str], set[str]] = lru_cache(_SESSIONS_WITH_SECRETS)(lambda _: set())
+        self._recent: OrderedDict[str, set[str]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, session: str) -> set[str]:
+        with self._lock:
+            self._recent[session] = found = self._recent.pop(session, set())
+            if len(self._recent) > _SESSIONS_WITH_SECRETS:
+                self._recent.popitem(last=False)
+            return found
+
+    def everywhere(self) -> set[str]:
+        with self._lock:
+            return set().union(*self._recent.values())
 
 
 def clean(message: Message, secrets: set[str]) -> Message:
@@ -44,7 +58,9 @@ def clean(message: Message, secrets: set[str]) -> Message:
             return text
         # Redact past the cut, or a secret that spans it would not be recognised.
         safe = redact(text[: 2 * MAX_TOOL_TEXT], secrets)
-        return safe if len(text) <= MAX_TOOL_TEXT else f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
+        if len(text) <= MAX_TOOL_TEXT or _CUT.fullmatch(text[max(text.rfind("\n", 0, MAX_TOOL_TEXT + 1), 0) :]):
+            return safe
+        return f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
 
     tools = [
         ToolCall(redact(call.id), capped(call.name), redact_value(call.input, capped), capped(call.output), call.status)

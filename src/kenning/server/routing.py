@@ -86,19 +86,26 @@ def always(memory: Memory) -> bool:
     return True
 
 
-class Routes(list[Route]):
-    def __init__(self, prefix: str = "/api/v1") -> None:
-        self._prefix = prefix
+class LocalRoute(Route):
+    """It is about this machine, so it is not forwarded to a team server."""
 
-    def on(self, method: str, path: str, quick: Quick = lambda _: False) -> Callable[[Handler], Handler]:
-        """The handler takes a `Call`, and may take `given`: the body or the query, as an `Input`, or an upload.
+
+class Routes(list[Route]):
+    def __init__(self, prefix: str = "/api/v1", local: bool = False) -> None:
+        self._prefix, self._local = prefix, local
+
+    def on(
+        self, method: str, path: str, quick: Quick = lambda _: False, local: bool = False
+    ) -> Callable[[Handler], Handler]:
+        """The handler takes a `Call`, and may take `given`: the body or the query, as an `Input`, bytes or an upload.
 
         `quick` says whether it would now answer without waiting for anything. It then runs on the event loop, which
         spares it two changes of thread.
         """
 
         def register(handler: Handler) -> Handler:
-            self.append(Route(self._prefix + path, _endpoint(handler, quick), methods=[method]))
+            kind = LocalRoute if local or self._local else Route
+            self.append(kind(self._prefix + path, _endpoint(handler, quick), methods=[method]))
             return handler
 
         return register
@@ -114,6 +121,8 @@ def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], 
     def serve(call: Call, body: bytes | UploadFile) -> Response:
         if model is None:
             result = handler(call)
+        elif model is bytes:
+            result = handler(call, body)
         elif isinstance(body, UploadFile):
             with body.file:
                 result = handler(call, body)
