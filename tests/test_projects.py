@@ -6,7 +6,7 @@ import pytest
 from support import dsh_event
 
 from kenning import folders
-from kenning.memory.projects import normalise_origin
+from kenning.folders import normalise_origin
 
 QUESTION = "How do we install dependencies?"
 PNPM = "We install dependencies with pnpm."

@@ -35,6 +35,15 @@ def inspect(path: Path) -> Folder:
     return Folder(str(path), home, str((path / upward).resolve()), str(git_dir), origin, born)
 
 
+def normalise_origin(url: str) -> str:
+    """One spelling for the SSH and HTTPS addresses of a repository: `host/path`. A relative path names nothing."""
+    url = url.strip().rstrip("/").removesuffix(".git")
+    if re.match(r"/|[A-Za-z]:[\\/]|file://", url):
+        return url.removeprefix("file://")
+    remote = re.fullmatch(r"\w[\w+.-]*://(?:[^/]*@)?([^/]+?)(?::\d+)?/(.+)|(?:[^/@]+@)?([^/:]+):/?(.+)", url)
+    return "/".join(filter(None, remote.groups())).lower().removesuffix(".git") if remote else ""
+
+
 def _git(path: Path, *arguments: str) -> str:
     try:
         done = subprocess.run(["git", "-C", path, *arguments], capture_output=True, encoding="utf-8", errors="replace")

@@ -17,6 +17,7 @@ from kenning.errors import Unavailable
 
 SECONDS, REMOTE_SECONDS = 20, 15
 _SETTINGS = {"core.fsmonitor": "", "core.hooksPath": os.devnull, "log.showSignature": "false", "color.ui": "never"}
+_SETTINGS["core.splitIndex"] = "false"  # Or an index of our own would leave its other half in the repository.
 _ELSEWHERE = re.compile(r"GIT_(?:DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|\w+_PATHSPECS)")
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 
@@ -37,9 +38,9 @@ class Repository:
         top = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
         return cls(top) if top else None
 
-    def read(self, *words: str) -> str:
-        """Bytes that are not UTF-8 survive as they do in a file's name."""
-        return self._run(words, self._settings)
+    def read(self, *words: str, given: bytes = b"", **variables: str) -> str:
+        """Bytes that are not UTF-8 survive as they do in a file's name. `given` is its standard input."""
+        return self._run(words, self._settings, given=given, **variables)
 
     def optional(self, *words: str) -> str:
         """For a command that exits with 1 when there is no such thing."""
@@ -51,13 +52,20 @@ class Repository:
         drivers = {name.rpartition(".")[0] for name in names.split("\0") if name}
         return _SETTINGS | {f"{one}.{key}": "" for one in drivers for key in ("clean", "smudge", "process", "required")}
 
-    def _run(self, words: tuple[str, ...], settings: dict[str, str], fine: tuple[int, ...] = (0,)) -> str:
+    def _run(
+        self,
+        words: tuple[str, ...],
+        settings: dict[str, str],
+        fine: tuple[int, ...] = (0,),
+        given: bytes = b"",
+        **variables: str,
+    ) -> str:
         environment = {"GIT_ALLOW_PROTOCOL": "", "GIT_LITERAL_PATHSPECS": "1", "GIT_WORK_TREE": str(self.top)}
         environment["GIT_CONFIG_COUNT"] = str(len(settings))
         for n, (key, value) in enumerate(settings.items()):
             environment |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
         _require_settings_from_environment()
-        return _git(self.top, words, environment, SECONDS, fine)
+        return _git(self.top, words, environment | variables, SECONDS, fine, given)
 
 
 def remote_refs(url: str) -> dict[str, str]:
@@ -76,7 +84,12 @@ def _require_settings_from_environment() -> None:
 
 
 def _git(
-    folder: Path | None, words: tuple[str, ...], more: dict[str, str], seconds: int, fine: tuple[int, ...] = (0,)
+    folder: Path | None,
+    words: tuple[str, ...],
+    more: dict[str, str],
+    seconds: int,
+    fine: tuple[int, ...] = (0,),
+    given: bytes = b"",
 ) -> str:
     if not (program := shutil.which("git")):
         raise Unavailable("Git is not installed.")
@@ -86,13 +99,13 @@ def _git(
         [program, "--no-pager", "--no-replace-objects", *words],
         cwd=folder,
         env=inherited | _QUIET | {"GIT_NO_LAZY_FETCH": "1"} | more,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
     ) as process:
         try:
-            printed, complaints = process.communicate(timeout=seconds)
+            printed, complaints = process.communicate(given, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise Unavailable(f"git {words[0]} took more than {seconds} seconds.") from None
         finally:
@@ -112,5 +125,6 @@ def end(process: subprocess.Popen[bytes]) -> None:
 
 def verdict(complaints: bytes) -> str:
     """Git's own reason, without the URLs that it quotes."""
-    said = re.search(r"^fatal: (.*)", complaints.decode(errors="replace"), re.MULTILINE)
+    text = complaints.decode(errors="replace")
+    said = re.search(r"(?m)^fatal: (.*)", text) or re.search(r"(?m)^error: (.*)", text)
     return re.sub(r"'?\w+://\S*[^\s:]", "the repository", said[1] if said else "git gave no reason").rstrip(". \r")

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from kenning.errors import Denied, Invalid
-from kenning.folders import Folder
+from kenning.folders import Folder, normalise_origin
 from kenning.memory import choices
 from kenning.records import GENERAL, UNASSIGNED, now
 from kenning.store.schema import checkouts, files, messages, passages, peers, projects, sessions
@@ -78,15 +78,6 @@ class Checkout:
 
 Place = Folder | Checkout | str | None
 """Where a caller works or a log was written: a folder, a checkout that may be gone, a peer name, or nowhere."""
-
-
-def normalise_origin(url: str) -> str:
-    """One spelling for the SSH and HTTPS addresses of a repository: `host/path`. A relative path names nothing."""
-    url = url.strip().rstrip("/").removesuffix(".git")
-    if re.match(r"/|[A-Za-z]:[\\/]|file://", url):
-        return url.removeprefix("file://")
-    remote = re.fullmatch(r"\w[\w+.-]*://(?:[^/]*@)?([^/]+?)(?::\d+)?/(.+)|(?:[^/@]+@)?([^/:]+):/?(.+)", url)
-    return "/".join(filter(None, remote.groups())).lower().removesuffix(".git") if remote else ""
 
 
 def checkout_of(folder: Place) -> Checkout | None:

@@ -45,7 +45,7 @@ class Locator:
         return where._replace(place=projects.of_scope(rows, scope).peer) if scope > 0 else where
 
     def at(self, rows: Rows, cwd: str | None, origin: str | None = None, time: int | None = None) -> Where:
-        origin = projects.normalise_origin(origin or "")
+        origin = folders.normalise_origin(origin or "")
         if not cwd or not cwd.isprintable() or len(cwd) > _LONGEST_PATH:
             return Where(_by_origin(rows, origin, origin) if origin else None, None)
         is_ours = Path(cwd).is_absolute()
@@ -89,7 +89,7 @@ def _is_the_same(rows: Rows, folder: Folder, origin: str, time: int | None) -> b
     """Whether what stands at a path now is what the session ran in."""
     if not folder.git_dir:
         return not origin and not rows.first(checkouts, "root", root=folder.path, born__ne="")
-    if not origin or origin == projects.normalise_origin(folder.origin):
+    if not origin or origin == folders.normalise_origin(folder.origin):
         return True
     # A checkout that is older than the session has only been pointed at another remote.
     return bool(folder.born and time and _made(folder.born) <= time)
