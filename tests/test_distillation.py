@@ -103,6 +103,32 @@ def test_nothing_worth_keeping_is_no_failure_and_small_talk_costs_no_call(talk, 
     assert (talk("Rename the helper in pay.py", reply=answer())["state"], len(llm.prompts)) == ("nothing", 1)
 
 
+def test_a_conversations_progress_and_how_long_a_failure_took(llm, api, shop, monkeypatch):
+    clock, seen = Clock(monkeypatch), []
+
+    def progress():
+        found = api.own("progress", session="dsh-one")
+        return found["known"], found["pending"] > 0, found["commits"], found["state"]
+
+    def slowly(prompt):
+        seen.append(progress())
+        clock.advance(7)
+        return "No."
+
+    assert progress() == (False, False, 0, None)
+    api.converse(shop, "one", HARBOR, "Noted.")
+    assert progress() == (True, True, 0, None)
+    llm.replies.append(slowly)
+    api.own("commit", session="one")
+    api.settle()
+    assert (seen, progress()) == ([(True, False, 1, "running")], (True, False, 1, "failed"))
+    (commit,) = api.own("commits", session="one")
+    assert 7000 <= commit["took"] <= commit["ended"] - commit["time"]
+    api.own("distil/retry")
+    api.settle()
+    assert progress() == (True, False, 1, None)
+
+
 def test_one_bad_item_loses_only_itself(talk, api):
     said = ["Amounts are whole cents.", "Lint with just tidy.", "Staging listens on 7443.", HARBOR]
     commit = talk(" ".join(said), reply=answer(*map(item, said), {"kind": "gossip"}, 7, item("Never test.")))

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browsing import web_ui
 from scripted_model import ScriptedModel
 from support import kenning
 
@@ -58,6 +59,12 @@ def model(monkeypatch):
 @pytest.fixture
 def dsh(home, needs, model):
     return Dsh(needs("dsh"), model)
+
+
+@pytest.fixture
+def open_web(dsh, shop, needs):
+    with web_ui(dsh, shop, needs("chromium")) as start:
+        yield start
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from kenning.store.space import Record, Rows
 from kenning.text.tokens import count_tokens
 
 _SHOWN = 5
+_UNSETTLED = (Distillation.RUNNING, Distillation.FAILED, Distillation.WAITING)
 
 
 def get(rows: Rows, id: int) -> Record:
@@ -27,16 +28,34 @@ def described(rows: Rows, settings: Settings, commit: Record) -> dict[str, Any]:
     return {
         "id": commit.id,
         "session": session.name,
+        "number": commit.number,
         "archive": sessions.archive_name(commit),
         "time": commit.created_at,
         "messages": rows.count(schema.messages, commit_id=commit.id),
         "state": commit.state,
         "reason": commit.error or (_waits_for(settings, session) if commit.state == Distillation.WAITING else ""),
         "attempts": commit.attempts,
+        "ended": commit.updated_at if "took" in commit.lease else None,
+        "took": commit.lease.get("took"),
         "retry_at": commit.due_at if commit.state == Distillation.FAILED else None,
         "tokens": commit.tokens,
         "refused": commit.refused,
         "changes": memories.diff(rows, commit.id),
+    }
+
+
+def progress(rows: Rows, settings: Settings, name: str) -> dict[str, Any]:
+    """How far one conversation has come. Its `state` is that of the commit that most needs telling, if any does."""
+    session = rows.first(schema.sessions, name=name)
+    made = rows.all(commits, "state updated_at", session_id=session.id) if session else []
+    states = {commit.state for commit in made}
+    return {
+        "known": session is not None,
+        "pending": session.live_tokens if session else 0,
+        "threshold": settings.commit_tokens if settings.distil else None,
+        "commits": len(made),
+        "state": next((state for state in _UNSETTLED if state.value in states), None),
+        "changed": max((commit.updated_at for commit in made), default=None),
     }
 
 

@@ -184,12 +184,17 @@ def _keep(rows: Rows, commit: Record, found: list[claims.Claim], refused: Counte
         "reached": held["last"],
         "attempts": 0,
         "error": "",
-        "lease": {},
+        "lease": _returned(commit),
         "refused": refused + Counter(commit.refused),
     }
     _set(rows, commit.id, state=Distillation.WAITING, due_at=now(), **done)
     if not rows.count(schema.messages, commit_id=commit.id, id__gt=held["last"]):
         _close(rows, commit.id)
+
+
+def _returned(running: Record) -> dict[str, int]:
+    """All that stays of a lease: for how many milliseconds it was held."""
+    return {"took": now() - running.updated_at}
 
 
 def _close(rows: Rows, id: int) -> None:
@@ -213,7 +218,7 @@ def _fail(rows: Rows, commit: Record, reason: str, outcome: Outcome) -> None:
         _FIRST_RETRY_MS * 4 ** (commit.attempts - 1), min(int(1000 * (outcome.retry_after or 0)), _LONGEST_WAIT_MS)
     )
     due = now() + wait if commit.attempts < ATTEMPTS else None
-    _set(rows, commit.id, state=Distillation.FAILED, due_at=due, lease={}, error=redact(reason)[:300])
+    _set(rows, commit.id, state=Distillation.FAILED, due_at=due, lease=_returned(commit), error=redact(reason)[:300])
     if outcome.refused:
         spending.charge(rows, spending.today(), 0, pause_until=now() + wait)
 

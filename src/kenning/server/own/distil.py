@@ -39,6 +39,10 @@ class Imported(Some):
     go: bool = False
 
 
+class Named(Input):
+    session: str
+
+
 class Retry(Input):
     id: Id | None = None
 
@@ -76,6 +80,12 @@ def commits(call: Call, given: Listing) -> list[dict[str, Any]]:
         ids = [given.id] if given.id is not None else rows.column(schema.commits, "id", session_id=given.sessions(rows))
         newest = sorted(ids, reverse=True)[: given.limit]
         return [ledger.described(rows, call.memory.settings(), ledger.get(rows, id)) for id in newest]
+
+
+@routes.on("POST", "/progress")
+def progress(call: Call, given: Named) -> dict[str, Any]:
+    with call.memory.space.read() as rows:
+        return ledger.progress(rows, call.memory.settings(), given.session)
 
 
 @routes.on("POST", "/distil/wait")

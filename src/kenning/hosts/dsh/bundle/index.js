@@ -8,6 +8,7 @@ import { lendModel } from './lending.js'
 import { warn } from './messages.js'
 import { mountServers } from './mounts.js'
 import { Offers } from './offers.js'
+import { proxy } from './proxy.js'
 import { recall } from './recall.js'
 import { Server } from './server.js'
 import { registerSkills } from './skills.js'
@@ -39,6 +40,7 @@ export function apply(ctx) {
   ctx.inject(['llm'], (scope) => lendModel(scope, server))
   ctx.inject(['tools'], (scope) => registerTools(scope, server))
   ctx.inject(['skills'], (scope) => registerSkills(scope, server, offers))
+  ctx.inject(['webServer', 'connection'], (scope) => proxy(scope, server))
 
   let checked = false
   ctx.on('agent/created', () => {

@@ -70,6 +70,10 @@ export function lendModel(ctx, server) {
     if (type === 'user/message') running ??= run()
     if (type === 'turn/end') nap.abort()
   })
+  ctx.on('kenning/queued', () => {
+    running ??= run()
+    nap.abort()
+  })
 
   ctx.effect(() => async () => {
     closing.abort()

@@ -71,9 +71,26 @@ export class Server {
 
   /** Start the server while the user is still typing. */
   warmUp() {
-    this.#find(AbortSignal.timeout(LAUNCH_MS))
-      .then((found) => found ?? this.#launch())
-      .catch(() => {}) // The first call meets the same trouble, and reports it.
+    this.start().catch(() => {}) // The first call meets the same trouble, and reports it.
+  }
+
+  /** Unless it is running. */
+  async start() {
+    if (!(await this.#find(AbortSignal.timeout(LAUNCH_MS)))) await this.#launch()
+  }
+
+  /**
+   * Pass a request on with the key, only if the server is already running.
+   * @param {string} path
+   * @param {http.RequestOptions} options
+   * @param {import('node:stream').Readable} body
+   * @returns {Promise<http.IncomingMessage>}
+   */
+  async forward(path, options, body) {
+    const found = await this.#find(AbortSignal.timeout(LAUNCH_MS))
+    if (!found) throw new Error('its server is not running')
+    const headers = { ...options.headers, ...(found.key && { authorization: `Bearer ${found.key}` }) }
+    return this.#open(found.url + path, { ...options, headers }, body)
   }
 
   /**
@@ -223,15 +240,26 @@ export class Server {
    * @returns {Promise<any>}
    */
   async #request(url, options, body) {
+    const response = await this.#open(url, options, body)
+    return JSON.parse(Buffer.concat(await response.toArray()).toString('utf8'))
+  }
+
+  /**
+   * @param {string} url
+   * @param {http.RequestOptions} options
+   * @param {string | import('node:stream').Readable} [body]
+   * @returns {Promise<http.IncomingMessage>}
+   */
+  #open(url, options, body) {
     const secure = url.startsWith('https:')
-    const response = await new Promise((resolve, reject) => {
+    return new Promise((resolve, reject) => {
       const request = (secure ? https : http).request(
         url,
         { ...options, agent: secure ? undefined : this.#agent },
         resolve,
       )
-      request.on('error', reject).end(body)
+      request.on('error', reject)
+      body?.pipe ? body.pipe(request) : request.end(body)
     })
-    return JSON.parse(Buffer.concat(await response.toArray()).toString('utf8'))
   }
 }
