@@ -99,7 +99,7 @@ def test_a_tool_call_is_indexed_by_its_outcome_and_kept_with_its_output(api):
     assert api.find("zeppelin")[0].startswith("bash make zeppelin → failed: no rule for target")
     assert api.find("helium") == []
     kept = api.call("GET", "/sessions/s/context")["messages"][0]["parts"][0]
-    assert kept == call | {"tool_output": f"{output[:20_000]}\n[cut from 50,726 characters]"}
+    assert kept == call | {"tool_output": f"{output[:18_970]}\n[cut from 50,726 characters]\n{output[-1000:]}"}
 
 
 def test_only_people_and_the_assistant_speak(api):

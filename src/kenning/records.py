@@ -40,6 +40,36 @@ class Kind(IntEnum):
     SKILL = 5
 
 
+class Ending(StrEnum):
+    """How a turn ended. The words are stored."""
+
+    COMPLETED = "completed"
+    STOPPED = "stopped"
+    CUT_OFF = "cut_off"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    BLOCKED = "blocked"
+    UNKNOWN = "unknown"
+    """The host did not say, or the turn is still running."""
+
+
+START, STEP = "start", "step"
+GOAL = "goal"
+"""A change to the goal that a host holds is stored as a call of this tool, with a `description` and a `phase`."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The `START` of a turn, a `STEP` of the model in it, or its `Ending`. It holds nothing that was said."""
+
+    kind: str
+    key: str
+    time: int
+    tokens_in: int = 0
+    """Those read from the provider's cache too."""
+    tokens_out: int = 0
+
+
 @dataclass(frozen=True)
 class ToolCall:
     id: str
@@ -80,6 +110,8 @@ class Conversation:
     """The one that last answered, as the host names it."""
     retracted: list[str] = field(default_factory=list)
     """The keys of messages in earlier parts that turned out not to be speech."""
+    marks: list[Mark] = field(default_factory=list)
+    named_by_user: bool = False
 
 
 def now() -> int:

@@ -60,7 +60,7 @@ class Capture:
         return self.keep(folder, conversation) if self._settings().capture else 0
 
     def keep(self, folder: Folder | None, conversation: Conversation) -> int:
-        if not (conversation.messages or conversation.title):
+        if not (conversation.messages or conversation.title or conversation.marks):
             return 0
         with self._space.read() as rows:
             prepared = intake.prepare(rows, conversation, folder, folder, self.secrets.of(conversation.name))

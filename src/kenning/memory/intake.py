@@ -10,10 +10,8 @@ from kenning.memory.projects import Place
 from kenning.records import UNDATED, Conversation, Message, now
 from kenning.store import schema
 from kenning.store.space import Rows
-from kenning.text.redact import redact
 
 KNOWN, FORGOTTEN, PAUSED = "already stored", "forgotten", "said while the project was paused"
-_LONGEST_TITLE = 200
 
 
 @dataclass
@@ -37,7 +35,7 @@ def prepare(
 ) -> Prepared:
     """`objection` gives the reason to leave out what was said at a time."""
     said, project = conversation.messages, projects.find(rows, place)
-    prepared = Prepared(replace(conversation, messages=[], title=None), place)
+    prepared = Prepared(replace(conversation, messages=[], title=None, marks=[]), place)
     if tombstones.has_session(rows, conversation.name):
         prepared.left_out[FORGOTTEN] = len(said)
         return prepared
@@ -63,8 +61,11 @@ def prepare(
         prepared.left_out[FORGOTTEN] += sum(wanted) - len(kept)
     written = conversation.time or now()
     title = conversation.title if not (project.was_paused(written) or objection(written)) else None
-    title = title and " ".join(redact(title[: sessions.MAX_TOOL_TEXT], secrets).split())[:_LONGEST_TITLE]
-    prepared.conversation = replace(conversation, messages=kept, title=title)
+    title = title and sessions.clean_title(title, secrets)
+    marks = [
+        m for m in conversation.marks if not (m.time < forgotten_at or project.was_paused(m.time) or objection(m.time))
+    ]
+    prepared.conversation = replace(conversation, messages=kept, title=title, marks=marks)
     return prepared
 
 
@@ -81,8 +82,28 @@ def store(rows: Rows, prepared: Prepared) -> int:
     overtaken = provisional.overtaken(rows, conversation.name, added) if added else []
     _retract(rows, [*conversation.retracted, *overtaken])
     if conversation.title and not tombstones.has_title(rows, conversation.name):
-        rows.update(schema.sessions, {"title": conversation.title}, name=conversation.name)
+        by = sessions.Namer.USER_IN_HOST if conversation.named_by_user else sessions.Namer.HOST
+        sessions.retitle(rows, conversation.name, conversation.title, by)
+    if conversation.marks:
+        _mark(rows, conversation)
     return added
+
+
+def _mark(rows: Rows, conversation: Conversation) -> None:
+    """A step that is told of twice keeps its higher count: a host may log a reply while it grows."""
+    for session_id in rows.column(schema.sessions, "id", name=conversation.name):
+        new = {rows.space.identify(mark.key): mark for mark in conversation.marks}
+        for id, identity, tokens in rows.all(schema.marks, "id identity tokens_out", identity=list(new)):
+            if (now_known := new.pop(identity).tokens_out) > tokens:
+                rows.update(schema.marks, {"tokens_out": now_known}, id=id)
+        fields = ("kind", "time", "tokens_in", "tokens_out")
+        rows.put(
+            schema.marks,
+            [
+                {"session_id": session_id, "identity": identity, **{name: getattr(mark, name) for name in fields}}
+                for identity, mark in new.items()
+            ],
+        )
 
 
 def _forgotten_at(rows: Rows, place: Place) -> int:

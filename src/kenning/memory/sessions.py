@@ -6,6 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 from itertools import takewhile
 from typing import Any
 
@@ -21,12 +22,23 @@ from kenning.text.tokens import count_tokens
 
 MAX_TEXT = 4 * 1024 * 1024
 MAX_TOOL_TEXT = 20_000
+_TAIL = 1000
+"""Of a tool's longer output, this much is its end, which says how a command ended."""
+_LONGEST_TITLE = 200
 _SESSIONS_WITH_SECRETS = 200
 _SPEAKERS = {"user": Kind.USER, "assistant": Kind.ASSISTANT}
 _MAIN_ARGUMENTS = ("command", "cmd", "pattern", "file_path", "path", "query", "url", "name", "description")
 _WORD = re.compile("[A-Za-z_]{0,12}")  # Most names of tools and arguments. No secret is recognised in so little.
 _CUT = re.compile(r"\n\[cut from [\d,]{1,20} characters\]")  # A team server cleans what was cleaned before.
 _NAME = re.compile(r"(?!\.\.?$)[^/\\\x00-\x1f\x7f]{1,255}")
+
+
+class Namer(IntEnum):
+    """Who gave a session its title. None replaces the title of one with a higher number. The numbers are stored."""
+
+    HOST = 0
+    USER_IN_HOST = 1
+    USER = 2
 
 
 class Secrets:
@@ -60,7 +72,9 @@ def clean(message: Message, secrets: set[str]) -> Message:
         safe = redact(text[: 2 * MAX_TOOL_TEXT], secrets)
         if len(text) <= MAX_TOOL_TEXT or _CUT.fullmatch(text[max(text.rfind("\n", 0, MAX_TOOL_TEXT + 1), 0) :]):
             return safe
-        return f"{safe[:MAX_TOOL_TEXT]}\n[cut from {len(text):,} characters]"
+        whole = safe if len(text) <= 2 * MAX_TOOL_TEXT else redact(text[-MAX_TOOL_TEXT:], secrets)
+        end = f"\n[cut from {len(text):,} characters]\n{whole[-_TAIL:]}"
+        return safe[: min(MAX_TOOL_TEXT - len(end), max(len(safe) - _TAIL, 0))] + end
 
     tools = [
         ToolCall(redact(call.id), capped(call.name), redact_value(call.input, capped), capped(call.output), call.status)
@@ -68,6 +82,15 @@ def clean(message: Message, secrets: set[str]) -> Message:
     ]
     attachments = redact_value(message.attachments, capped)
     return replace(message, text=redact(message.text, secrets), tools=tools, attachments=attachments)
+
+
+def clean_title(title: str, secrets: set[str]) -> str:
+    return " ".join(redact(title[:MAX_TOOL_TEXT], secrets).split())[:_LONGEST_TITLE]
+
+
+def retitle(rows: Rows, name: str, cleaned: str, by: Namer) -> None:
+    if by >= (next(iter(rows.column(sessions, "titled_by", name=name)), None) or Namer.HOST):
+        rows.update(sessions, {"title": cleaned, "titled_by": by.value or None}, name=name)
 
 
 def get(rows: Rows, name: str) -> Record:

@@ -96,6 +96,7 @@ sessions = _table(
     _column("name", Text),
     Column("parent", Text),
     _column("title", Text),  # The host's. Empty if it gave none.
+    Column("titled_by", Integer),  # Who gave the title: see `sessions.Namer`. Null is the host.
     _column("model", Text),  # The host's name for the one that last answered in it. Empty if that is unknown.
     _column("scope", _ID),
     _column("said_at", BigInteger),  # The time of its latest message.
@@ -144,6 +145,18 @@ messages = _table(
     UniqueConstraint("space_id", "identity"),
     Index("messages_by_session", "session_id", "commit_id", "space_id", "id"),
     Index("messages_by_commit", "commit_id", "space_id", "session_id"),
+)
+
+marks = _table(  # See `records.Mark`.
+    "marks",
+    _link("session_id", "sessions"),
+    _column("identity", LargeBinary),
+    _column("kind", Text),
+    _column("time", BigInteger),
+    _column("tokens_in", BigInteger),
+    _column("tokens_out", BigInteger),
+    UniqueConstraint("space_id", "identity"),
+    Index("marks_in_order", "session_id", "time", "id"),
 )
 
 tombstones = _keyed("tombstones", ("identity",), _column("identity", LargeBinary))

@@ -6,7 +6,8 @@ from pathlib import Path
 from kenning.hosts.reading.logs import LogReader
 from kenning.hosts.reading.places import find, folder
 from kenning.hosts.reading.transcript import Transcript
-from kenning.hosts.reading.values import Record, obj, objects, string
+from kenning.hosts.reading.values import Record, obj, objects, string, texts
+from kenning.records import STEP, Ending
 
 _TALK = ("user", "assistant", "attachment")
 _SILENT = (
@@ -18,6 +19,8 @@ _SILENT = (
 _MARKS = ("sessionId", "uuid", "leafUuid", "messageId")
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 _PROGRAMS = ("task-notification", "coordinator", "peer")
+_ENDINGS = {"end_turn": Ending.COMPLETED, "max_tokens": Ending.CUT_OFF, "refusal": Ending.BLOCKED}
+_READ = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class ClaudeCode(LogReader):
@@ -86,6 +89,21 @@ def _talk(record: Record, log: Transcript) -> None:
         elif block.get("type") == "tool_result":
             call = block.get("tool_use_id")
             log.result(call, block.get("content"), block.get("is_error"), time, id and f"{id}:{string(call)}")
+    _mark(record, id, log)
+
+
+def _mark(record: Record, id: str, log: Transcript) -> None:
+    """One reply can span records, which share its id and repeat its usage and its reason to stop."""
+    time, message = record.get("timestamp"), obj(record, "message")
+    said = "".join(texts(message.get("content"))[:1])
+    if record.get("isApiErrorMessage"):
+        log.mark(Ending.FAILED, id, time)
+    elif record["type"] == "user" and said.startswith("[Request interrupted"):
+        log.mark(Ending.STOPPED, id, time)
+    elif (usage := obj(message, "usage")) and message.get("model") != "<synthetic>":
+        log.mark(STEP, string(message.get("id")) or id, time, map(usage.get, _READ), usage.get("output_tokens"))
+        if said and (ending := _ENDINGS.get(string(message.get("stop_reason")))):
+            log.mark(ending, id, time)
 
 
 READER = ClaudeCode()

@@ -8,6 +8,7 @@ from kenning.hosts.reading.logs import LogReader
 from kenning.hosts.reading.places import find, folder
 from kenning.hosts.reading.transcript import Transcript
 from kenning.hosts.reading.values import Record, decode, instant, obj, string, texts
+from kenning.records import START, STEP, Ending
 
 _ENVELOPES = ("session_meta", "response_item", "turn_context", "event_msg")
 _SILENT = (
@@ -19,6 +20,7 @@ _FAILED = re.compile(
     r"^(?:Exit code:|Process exited with code) -?[1-9]|\A(?:apply_patch verification failed|Script failed|aborted)",
     re.MULTILINE,
 )
+_MARKS = {"task_started": START, "task_complete": Ending.COMPLETED, "turn_aborted": Ending.STOPPED, "token_count": STEP}
 _REQUEST = "## My request for Codex:"
 _UUID7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 
@@ -60,6 +62,22 @@ class Codex(LogReader):
             _item(payload, record.get("timestamp"), log)
         elif kind not in _SILENT:
             log.unknown(kind)
+        if kind == "event_msg" and not _is_inherited(log):
+            _mark(payload, record.get("timestamp"), log)
+
+
+def _mark(event: Record, time: object, log: Transcript) -> None:
+    """A count of tokens is repeated when only the rate limits change, so a step is known by the running total."""
+    kind, usage = _MARKS.get(string(event.get("type"))), obj(event, "info", "last_token_usage")
+    if kind == STEP and usage:
+        total = obj(event, "info", "total_token_usage").get("total_tokens")
+        log.mark(STEP, f"{log.session.id} {total}", time, [usage.get("input_tokens")], usage.get("output_tokens"))
+    elif kind and kind != STEP:
+        log.mark(Ending.FAILED if event.get("error") else kind, f"{log.session.id} {time}", time)
+
+
+def _is_inherited(log: Transcript) -> bool:
+    return bool(log.session.parent) and 0 < _minted(log.session.root) < _minted(log.session.id)
 
 
 def _begin(meta: Record, log: Transcript) -> None:
@@ -75,7 +93,7 @@ def _begin(meta: Record, log: Transcript) -> None:
 
 def _item(item: Record, time: object, log: Transcript) -> None:
     kind, call, session = item.get("type"), item.get("call_id"), log.session
-    if session.parent and 0 < _minted(session.root) < _minted(session.id):
+    if _is_inherited(log):
         if session.subagent:
             return  # Its copy of the parent is filtered, so the positions differ.
         time = instant(_minted(session.root))  # The turn was inherited, and its id tells when it began.

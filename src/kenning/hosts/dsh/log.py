@@ -9,7 +9,7 @@ from kenning.hosts.reading.logs import LogReader
 from kenning.hosts.reading.places import find, folder
 from kenning.hosts.reading.transcript import Transcript
 from kenning.hosts.reading.values import Record, obj, objects, string, texts
-from kenning.records import Conversation
+from kenning.records import GOAL, START, STEP, Conversation, Ending
 
 _BAD_EXIT = re.compile(r"^\[(?:exit code:|Command finished with exit code) [1-9]\d*\]\s*\Z", re.MULTILINE)
 _GENERATION = re.compile(r"session(?:\.v(\d+))?\.jsonl(?:\.zstd)?")
@@ -18,6 +18,16 @@ _SILENT = re.compile(
     r"|session|step|subagent|system|todo|turn)/|assistant/(?:chunk|attempt)|[\w-]+-chunks$"
 )
 _NO_ID = "#"
+_ENDINGS = {
+    "completed": Ending.COMPLETED,
+    "aborted": Ending.STOPPED,
+    "forked": Ending.STOPPED,
+    "max-tokens": Ending.CUT_OFF,
+    "error": Ending.FAILED,
+    "interrupted": Ending.CRASHED,
+    "blocked": Ending.BLOCKED,
+}
+_READ = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
 class Dsh(LogReader):
@@ -63,6 +73,15 @@ class Dsh(LogReader):
             log.say("assistant", body.get("content"), time, id)
             route = {name: string(obj(body, "source").get(name)) for name in ("provider", "model")}
             log.model = json.dumps(route) if all(route.values()) else log.model
+            usage = obj(data, "usage")
+            log.mark(STEP, f"{id} {time}", time, map(usage.get, _READ), usage.get("outputTokens"))
+        elif kind in ("turn/start", "turn/end"):
+            ending = _ENDINGS.get(string(obj(data, "reason").get("kind")), Ending.UNKNOWN)
+            # Conversations that run side by side can reach the same position in the same millisecond.
+            log.mark(START if kind == "turn/start" else ending, f"{log.session.id} {id}", time)
+        elif kind == "goal/change":
+            goal = {"description": obj(data, "goal").get("objective"), "phase": obj(data, "goal").get("phase")}
+            log.used(None, GOAL, {name: string(value) for name, value in goal.items()}, "", "completed", time, id)
         elif kind == "tool/call":
             log.call(data.get("callId"), data.get("name"), data.get("arguments", ""))
         elif kind == "tool/result":
@@ -76,7 +95,7 @@ class Dsh(LogReader):
             subagent = record.get("origin") == "subagent"
             log.begin(record.get("id"), record.get("cwd"), record.get("parentSession"), subagent=subagent)
         elif kind == "session/title":
-            log.title(data.get("title"))
+            log.title(data.get("title"), by_user=obj(data, "source").get("kind") == "user")
         elif not _SILENT.match(kind):
             log.unknown(kind)
 

@@ -41,7 +41,7 @@ class Source:
 @dataclass(frozen=True)
 class Batch:
     conversation: Conversation | None
-    """None when there is no message, title or retraction."""
+    """None when there is no message, title, mark or retraction."""
     cursor: Cursor
     """Where to go on from, once this batch and those before it are stored."""
     skipped: Counter[str]
@@ -147,11 +147,10 @@ class Handover:
     def batches(self, conversations: Iterable[Conversation], cursor: Cursor, progress: float) -> Iterator[Batch]:
         """Only the last has the new cursor, so that stopping after any of them loses nothing."""
         pieces = [
-            replace(conversation, messages=conversation.messages[at : at + BATCH_MESSAGES])
-            for conversation in conversations
-            for at in range(
-                0, len(conversation.messages) or bool(conversation.title or conversation.retracted), BATCH_MESSAGES
-            )
+            replace(one, messages=one.messages[at : at + BATCH_MESSAGES], marks=one.marks if at == starts[-1] else [])
+            for one in conversations
+            if (starts := range(0, len(one.messages) or bool(one.title or one.retracted or one.marks), BATCH_MESSAGES))
+            for at in starts
         ]
         for piece in pieces[:-1]:
             yield Batch(piece, self._cursor, Counter(), self._restarted, min(progress, 1))

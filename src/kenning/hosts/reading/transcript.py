@@ -1,21 +1,22 @@
 """What a reader of lines writes to. It keeps speech only, pairs calls with results and gives messages their keys."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kenning.hosts.reading.calls import tool_calls
 from kenning.hosts.reading.lines import Place
 from kenning.hosts.reading.reader import Skipped
 from kenning.hosts.reading.values import digest, instant, lacks_text, string, texts
-from kenning.records import Conversation, Message
+from kenning.records import Conversation, Mark, Message
 from kenning.text.speech import spoken
 
 if TYPE_CHECKING:
     from kenning.hosts.reading.logs import LogReader
 
 _MOST_WAITING = 200
+_MOST_TOKENS = 10**9
 _NO_TEXT = "message with no text"
 
 
@@ -67,6 +68,7 @@ class Transcript:
         self.model: str | None = None
         self._retracted: list[str] = []
         self.messages: list[Message] = []
+        self._marks: list[Mark] = []
         self.place = Place()
         """Where the current record starts."""
         self.calls: dict[str, Call] = {}
@@ -155,6 +157,12 @@ class Transcript:
             content = f"tool {tools[0].name} {tools[0].id or tools[0].input}"
             self.messages.append(Message("tool", "", when, self._key(string(id), when, content), tools))
 
+    def mark(self, kind: str, id: object, time: object, read: Iterable[object] = (), written: object = 0) -> None:
+        """`id` tells it from every other mark of its kind. `read` and `written` count tokens."""
+        if when := instant(time):
+            key = self._reader.message_key(f"{kind} {id}")
+            self._marks.append(Mark(str(kind), key, when, sum(map(_count, read)), _count(written)))
+
     def unknown(self, kind: object) -> None:
         self.skipped.unknown(kind)
 
@@ -173,10 +181,12 @@ class Transcript:
         session, name = self.session, self._reader.session_name
         parent = name(session.parent) if session.parent else None
         about = (session.cwd or None, session.origin or None, self._title or None)
-        gathered = [
-            *self._earlier,
-            Conversation(name(session.id), parent, self.messages, *about, model=self.model, retracted=self._retracted),
-        ]
+        latest = Conversation(name(session.id), parent, self.messages, *about, model=self.model, marks=self._marks)
+        gathered = [*self._earlier, replace(latest, retracted=self._retracted, named_by_user=session.named_by_user)]
         session.reply = self._last_reply()
-        self._earlier, self.messages, self._title, self._retracted = [], [], "", []
+        self._earlier, self.messages, self._title, self._retracted, self._marks = [], [], "", [], []
         return gathered
+
+
+def _count(tokens: object) -> int:
+    return tokens if type(tokens) is int and 0 <= tokens <= _MOST_TOKENS else 0

@@ -35,13 +35,14 @@ def drop_messages(rows: Rows, receipt: Receipt, session_id: int, needle: Needle 
 
 
 def drop_title(rows: Rows, session: str) -> None:
-    rows.update(schema.sessions, {"title": ""}, name=session)
+    rows.update(schema.sessions, {"title": "", "titled_by": None}, name=session)
     tombstones.bury_title(rows, session)
 
 
 def drop_session(rows: Rows, receipt: Receipt, session: Record) -> None:
     drop_messages(rows, receipt, session.id)
     rows.delete(schema.commits, session_id=session.id)
+    rows.delete(schema.marks, session_id=session.id)
     rows.delete(schema.sessions, id=session.id)
     rows.delete(schema.gaps, session=session.name)
     receipt.sessions += 1

@@ -1,0 +1,153 @@
+"""Read a stored session as turns. Passages say most of it; a tool's arguments and output are read only where needed."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from kenning.hosts.reading.values import obj, objects, string
+from kenning.memory import addresses, earlier
+from kenning.memory.passages import Scopes, within
+from kenning.memory.threads import commands
+from kenning.memory.threads.lines import Evidence, Goal, Line, Todo, Touch, Turn
+from kenning.records import GOAL, LAST_TIME, START, STEP, Ending, Kind, ToolCall
+from kenning.store import schema
+from kenning.store.space import Record, Rows
+
+_PLANS = ("todo_write", "todowrite", "update_plan", "taskcreate", "taskupdate")
+_EDITOR = re.compile("str_replace_(?:editor|based_edit_tool)")
+_EDITS = re.compile(
+    r"(?:multi|notebook)?edit\w*|write(?:_?file|_to_file)?|\w*patch|(?:search|str)_?replace|delete_?file"
+)
+_READS = re.compile(r"read(?:_?file\w*|_image)?|view(?:_file)?")
+_STATUSES = {"completed": "completed", "done": "completed", "in_progress": "in_progress"}
+_DROPPED = ("cancelled", "deleted")
+_TASK_NUMBER = re.compile(r"#(\d+)")
+
+
+def turns(rows: Rows, session_id: int, scopes: Scopes = None, since: int = 0, until: int = LAST_TIME) -> list[Turn]:
+    """Of what was said from `since` to `until`, both included."""
+    period: dict[str, Any] = {"session_id": session_id, "time__ge": since, "time__le": until}
+    passages = rows.all(schema.passages, "id message_id kind time text", "time id", **period, **within(scopes))
+    detailed = {row.message_id for row in passages if row.kind == Kind.TOOL and _needs_detail(_tool(row))}
+    details = dict(map(tuple, rows.all(schema.messages, "id tools", id=list(detailed))))
+    marks = deque(rows.all(schema.marks, "time kind tokens_in tokens_out", "time id", **period))
+    reading = _Reading(earlier.host_of("".join(rows.column(schema.sessions, "name", id=session_id))))
+    for (message_id, kind), some in groupby(passages, lambda row: (row.message_id, row.kind)):
+        pieces = list(some)
+        while marks and reading.comes_first(marks[0], pieces[0]):
+            reading.mark(marks.popleft())
+        reading.message(kind, pieces, details.get(message_id, []))
+    for mark in marks:
+        reading.mark(mark)
+    return reading.turns
+
+
+def _tool(passage: Record) -> str:
+    return str(passage.text.partition(" ")[0].lower())
+
+
+def _needs_detail(tool: str) -> bool:
+    return tool in _PLANS or tool == GOAL or bool(commands.SHELL.fullmatch(tool) or _EDITOR.fullmatch(tool))
+
+
+class _Reading:
+    """Where a host marks its turns, what the user says in the middle of one is part of it. Elsewhere it begins one."""
+
+    def __init__(self, host: str | None) -> None:
+        self.turns: list[Turn] = []
+        self._host = host
+        self._turn: Turn | None = None
+        """The open one. It joins the others with its first message."""
+        self._marked, self._first = False, 0
+        self._todos: dict[str, Todo] = {}
+        self._goal: Goal | None = None
+
+    def comes_first(self, mark: Record, passage: Record) -> bool:
+        """In one millisecond a turn can end with a reply, and the next begin with a request."""
+        if mark.time != passage.time:
+            return bool(mark.time < passage.time)
+        return mark.kind in (START, STEP) or (passage.kind == Kind.USER and bool(self._turn and self._turn.address))
+
+    def mark(self, mark: Record) -> None:
+        turn = self._turn
+        if mark.kind == START:
+            if turn and self._marked:
+                turn.ending = Ending.CRASHED
+            if not turn or self._marked or turn.replies or turn.calls:
+                self._open(mark.time)
+            self._marked = True
+        elif mark.kind == STEP:
+            if turn := turn or (self.turns[-1] if self.turns else None):
+                turn.steps += 1
+                turn.tokens_in += mark.tokens_in
+                turn.tokens_out += mark.tokens_out
+        elif turn:
+            turn.ending, turn.ended, self._turn, self._marked = Ending(mark.kind), mark.time, None, False
+
+    def message(self, kind: int, pieces: list[Record], details: list[dict[str, Any]]) -> None:
+        first, last, turn = pieces[0], pieces[-1], self._turn
+        if kind == Kind.TOOL and _tool(first) == GOAL and details:
+            return self._set_goal(ToolCall(**details[0]), first)
+        if turn is None or (kind == Kind.USER and not self._marked and (turn.replies or turn.calls)):
+            turn = self._open(first.time)
+        if not turn.address:
+            self.turns.append(turn)
+            self._first = first.id
+        turn.address, turn.ended, turn.goal = addresses.short(self._first, last.id), last.time, self._goal
+        turn.answered = kind == Kind.ASSISTANT
+        if kind == Kind.TOOL:
+            turn.calls += self._calls(turn, pieces, details)
+        else:
+            said, evidence = (turn.requests, Evidence.USER) if kind == Kind.USER else (turn.replies, Evidence.CLAIMED)
+            text = "".join(piece.text for piece in pieces)
+            said.append(Line(text, addresses.short(first.id, last.id), first.time, evidence))
+        return None
+
+    def _open(self, time: int) -> Turn:
+        self._turn = Turn(len(self.turns) + 1, time, time)
+        return self._turn
+
+    def _set_goal(self, call: ToolCall, passage: Record) -> None:
+        text, phase = (string(obj(call.input).get(name)) for name in ("description", "phase"))
+        self._goal = Goal(text, addresses.short(passage.id), passage.time, Evidence.RECORDED, phase) if text else None
+        if self._turn:
+            self._turn.goal = self._goal
+
+    def _calls(self, turn: Turn, pieces: list[Record], details: list[dict[str, Any]]) -> Iterator[Line]:
+        for at, piece in enumerate(pieces):
+            tool, line = _tool(piece), Line(piece.text, addresses.short(piece.id), piece.time, Evidence.RECORDED)
+            call = ToolCall(**details[at]) if at < len(details) else None
+            path, edited = "", bool(_EDITS.fullmatch(tool))
+            if call and commands.SHELL.fullmatch(tool):
+                line = commands.read(call, self._host, line)
+            elif call and tool in _PLANS and call.status != "error":
+                self._plan(tool, call, line)
+                turn.todos = list(self._todos.values())
+            elif call and _EDITOR.fullmatch(tool) and call.status != "error":
+                path, edited = string(obj(call.input).get("path")), obj(call.input).get("command") != "view"
+            elif (edited or _READS.fullmatch(tool)) and " → failed: " not in piece.text:
+                path = piece.text.rpartition(" → ")[0].partition(" ")[2]
+            yield Touch(path, line.address, line.time, line.evidence, edited) if path else line
+
+    def _plan(self, tool: str, call: ToolCall, line: Line) -> None:
+        """Most hosts write the whole list each time. Claude Code's tasks and Cursor's merges change it by id."""
+        given = obj(call.input)
+        items = objects(given.get("todos") or given.get("plan"))
+        if tool.startswith("task"):
+            number = _TASK_NUMBER.search(call.output)
+            items = [given | {"id": given.get("taskId") or (number and number[1]) or line.address}]
+        elif not given.get("merge"):
+            self._todos = {}
+        for at, item in enumerate(items):
+            id, status = str(item.get("id") or f"at {at}"), string(item.get("status"))
+            todo = self._todos.get(id) or Todo("", line.address, line.time, Evidence.CLAIMED, "pending")
+            text = string(item.get("content") or item.get("step") or item.get("subject")) or todo.text
+            if text and status not in _DROPPED:
+                self._todos[id] = replace(
+                    todo, text=text, status=_STATUSES.get(status, "pending") if status else todo.status
+                )
+            else:
+                self._todos.pop(id, None)
