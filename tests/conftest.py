@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cluster import Cluster, programs
 from hypothesis import HealthCheck, settings
 from support import Api
 
@@ -26,6 +27,7 @@ MODEL_CACHE = str(granite.folder().parents[2])
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+    parser.addoption("--postgres", action="store_true", help="run every test on PostgreSQL, and none on SQLite")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,8 +38,23 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    if not programs():
+        pytest.skip("needs PostgreSQL's initdb")
+    with Cluster(fsync=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def postgres(cluster):
+    """The URL of an empty database."""
+    with cluster.database() as url:
+        yield url
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, request):
     for name in list(os.environ):
         if name.startswith(("KENNING_", "GIT_", *HOSTS_VARIABLES)):
             monkeypatch.delenv(name)
@@ -54,6 +71,8 @@ def home(tmp_path, monkeypatch):
     }
     for name, value in environment.items():
         monkeypatch.setenv(name, str(value))
+    if request.config.getoption("--postgres") and not request.node.get_closest_marker("sqlite_only"):
+        monkeypatch.setenv("KENNING_DATABASE", request.getfixturevalue("postgres"))
     home = Home()
     home.create()
     home.settings.write_text('embedder = "none"\n')

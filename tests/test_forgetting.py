@@ -20,7 +20,7 @@ from kenning.memory.files import Content
 from kenning.memory.forgetting.needles import Needle
 from kenning.records import Message
 from kenning.store import schema
-from kenning.store.database import Database
+from kenning.store.sqlite import SQLite
 
 AT = "2026-03-04T10:00:00Z"
 SECRET = "Tr0ub4dor-horse"
@@ -283,7 +283,7 @@ def test_no_stale_copy_of_a_row_outlives_a_scrub_or_returns_from_a_cache(tmp_pat
     stale = 0
     for seed in range(30):
         chance, live = random.Random(seed), set(range(600))
-        with closing(Database(path := tmp_path / f"{seed}.db")) as database:
+        with closing(SQLite(path := tmp_path / f"{seed}.db")) as database:
 
             def grow(ids, database=database, chance=chance):
                 with database.writing() as cursor:

@@ -21,8 +21,8 @@ from kenning.search.prompts import Calibration
 from kenning.search.rank import rank
 from kenning.search.vectors import Vectors
 from kenning.store import schema
-from kenning.store.database import Database
 from kenning.store.space import Space
+from kenning.store.sqlite import SQLite
 
 WIDTH = 8
 CALIBRATION = Calibration(
@@ -85,7 +85,7 @@ def change(rows, embedder_id, name, *details):
 def test_the_kept_index_answers_exactly_as_a_rebuilt_one(tmp_path_factory, monkeypatch, steps):
     monkeypatch.setattr(indexer, "SNAPSHOT_FROM", 0)
     folder = tmp_path_factory.mktemp("index")
-    space = Space(Database(folder / "db"), "a", "b")
+    space = Space(SQLite(folder / "db"), "a", "b")
     with space.write() as rows:
         id = rows.add(
             schema.embedders, name="", fingerprint=b"", examples="", calibration=CALIBRATION.to_bytes(), chosen_at=0

@@ -8,11 +8,11 @@ import pytest
 from sqlalchemy import inspect
 from support import ROOT
 
-from kenning.store.database import Database
+from kenning.store.sqlite import SQLite
 
 
 def described(path):
-    with closing(Database(path)) as database, database.connect() as connection:
+    with closing(SQLite(path)) as database, database.connect() as connection:
         found = inspect(connection)
         parts = (found.get_columns, found.get_indexes, found.get_foreign_keys, found.get_unique_constraints)
         return {

@@ -41,5 +41,9 @@ class Unavailable(KenningError):
     """The request was sound, but the disk, the server or a model cannot serve it now."""
 
 
+class Disconnected(Unavailable):
+    """The database did not answer. A write that was under way is stored whole, or not at all."""
+
+
 class Exhausted(Unavailable):
     """The user has had their share of the server: of its time, or of its disk."""

@@ -35,6 +35,7 @@ class Settings:
     embedding_url: str = ""
     embedding_model: str = ""
     embedding_key: str = field(default="", repr=False)
+    database: str = field(default="", repr=False)
     listen: str = "127.0.0.1"
     public_url: str = ""
     metrics_key: str = field(default="", repr=False)
@@ -85,7 +86,8 @@ TEMPLATE = """\
 # embedding_model = ""
 # embedding_key = ""
 
-# For a team's server. The first six need a restart. The first two, once set, give the 0s below other defaults.
+# For a team's server. The first seven need a restart. listen and public_url give the 0s below other defaults.
+# database = ""           # a postgresql:// URL, in place of this home's own file
 # listen = "127.0.0.1"    # any but a loopback address needs auth = "keys"
 # public_url = ""         # the address that users are given, as in https://memory.example.com
 # metrics_key = ""        # opens /metrics, and nothing else

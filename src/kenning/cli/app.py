@@ -1,5 +1,6 @@
 """The commands and their options. Each imports what it needs when it runs, so that the everyday ones start quickly."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -118,7 +119,8 @@ def doctor(as_json: bool) -> None:
 @app.command()
 @click.option("--port", type=click.IntRange(0, 65535), help="Insist on this port.")
 @click.option("--auth", type=click.Choice(["local", "none", "keys", "trusted"]), help="If not the setting's.")
-def serve(port: int | None, auth: str | None) -> None:
+@click.option("--database", metavar="URL", help="A postgresql:// database, which other servers may share.")
+def serve(port: int | None, auth: str | None, database: str | None) -> None:
     """Run the server in the foreground.
 
     Rarely needed: clients start it on demand. With --auth none, no key is asked for. keys and trusted read
@@ -126,6 +128,8 @@ def serve(port: int | None, auth: str | None) -> None:
     """
     from kenning.server import run
 
+    if database:
+        os.environ["KENNING_DATABASE"] = database
     run.serve(Home(), port, auth, lambda url: say(f"Kenning is listening on {url}"))
 
 

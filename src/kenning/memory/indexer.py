@@ -42,6 +42,11 @@ def searched(label: str | None, text: str) -> str:
     return f"{label}\n{text}" if label else text
 
 
+def _was_ever(rows: Rows, version: int | None) -> bool:
+    """False if the database has been put back to before that version."""
+    return not version or bool(rows.first(changes, "version", version=version))
+
+
 class Indexer:
     def __init__(self, space: Space, folder: Path, priority: Priority) -> None:
         self.space, self.priority = space, priority
@@ -64,18 +69,19 @@ class Indexer:
     @contextmanager
     def current(self, rows: Rows) -> Iterator[Index]:
         """The index, held for the caller alone, with every acknowledged write in it."""
-        needed = rows.version()
-        while needed in self.space.unacknowledged:
-            needed -= 1
+        needed = latest = rows.version()
+        while (before := self.space.unacknowledged.get(needed)) is not None:
+            needed = before
+        is_caught_up = False
         while True:  # It may be unloaded between these two steps.
             with self._lock:
                 self.used_at = time.monotonic()
-                if self._version is not None and self._version >= needed:
+                if self._version is not None and (is_caught_up or needed <= self._version <= latest):
                     yield self._index
                     return
             with self.priority.waiting_for_bulk_work():
                 self.catch_up(rows)
-            needed = 0
+            is_caught_up = True
 
     def size(self) -> int:
         """In bytes, and 0 while it is not loaded."""
@@ -99,6 +105,9 @@ class Indexer:
             raise Unavailable("The search index is being rebuilt from the database. Try again shortly.")
         try:
             self._owed, version = False, rows.version()
+            if self._version not in (None, version) and not _was_ever(rows, self._version):
+                with self._lock:
+                    self._version = None
             if self._version is None:
                 self._open(rows, version)
                 self._version, self.used_at = version, time.monotonic()
@@ -146,7 +155,7 @@ class Indexer:
 
     def _open(self, rows: Rows, version: int) -> None:
         self._index, stamp = snapshot.load(self._path) or (Index(), None)
-        if not stamp or stamp.epoch != self.space.epoch or stamp.version > version:
+        if not stamp or stamp.epoch != self.space.epoch or not _was_ever(rows, stamp.version):
             snapshot.discard(self._path)
             self._index, stamp = Index(), snapshot.Stamp(self.space.epoch, version, "")
             while batch := rows.all(passages, _PASSAGE, "id", _BATCH, id__gt=self._index.last_id()):

@@ -6,13 +6,13 @@ from pathlib import Path
 from kenning.memory import projects
 from kenning.memory.projects import Checkout
 from kenning.store import schema, space
-from kenning.store.database import Database
 from kenning.store.space import Rows, Space
+from kenning.store.sqlite import SQLite
 
 
 def carry(source: Path, target: Path) -> None:
     """From one database to another, neither of which is in use."""
-    with closing(Database(source)) as old, closing(Database(target)) as new:
+    with closing(SQLite(source)) as old, closing(SQLite(target)) as new:
         for account, owner in set(space.everyone(old)) & set(space.everyone(new)):
             with Space(old, account, owner).read() as before, Space(new, account, owner).write() as after:
                 _projects(before, after)
@@ -26,7 +26,7 @@ def carry(source: Path, target: Path) -> None:
 
 def stop_following(database: Path) -> None:
     """For when the pauses since the backup cannot be known."""
-    with closing(Database(database)) as opened:
+    with closing(SQLite(database)) as opened:
         for account, owner in space.everyone(opened):
             with Space(opened, account, owner).write() as rows:
                 rows.update(schema.followed, {"is_on": False})

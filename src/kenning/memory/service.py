@@ -20,7 +20,7 @@ from kenning.memory.residence import Residence
 from kenning.memory.user import Memory
 from kenning.settings import LiveSettings
 from kenning.store import space
-from kenning.store.database import Database
+from kenning.store.engines import open_database
 from kenning.store.space import SHARED, Space
 
 
@@ -43,7 +43,7 @@ class Service:
             raise Invalid(f"{home.settings}: identity must be an account and a user, as in default/default.")
         self.identity = (account, user)
         """Whom the home's own key stands for."""
-        self.database = Database(home.database)
+        self.database = open_database(self.settings().database or home.database)
         self.space = Space(self.database, account, SHARED)
         """For the rows that are the server's own."""
         self.priority = Priority()

@@ -12,8 +12,8 @@ from pathlib import Path
 from sqlalchemy import Text
 
 from kenning.errors import Invalid, Unavailable
-from kenning.store.database import Database
 from kenning.store.schema import spaces
+from kenning.store.sqlite import SQLite
 
 
 def back_up(database: Path, target: Path) -> None:
@@ -42,7 +42,7 @@ def checked(backup: Path, database: Path) -> Iterator[Path]:
         if not is_ours:
             raise Invalid(f"{backup} is not a backup of Kenning.")
         try:
-            opened = Database(draft)
+            opened = SQLite(draft)
         except Unavailable as error:
             raise Invalid(str(error).replace(str(draft), str(backup))) from None
         with closing(opened), opened.exclusive() as connection:

@@ -26,14 +26,13 @@ STEPS: list[Callable[[Connection], None]] = [_add_what_is_missing]
 FORMAT = len(STEPS) + 1
 
 
-def stored_format(connection: Connection) -> int | None:
+def stored_format(connection: Connection, name: str) -> int | None:
     """None for an empty database. Refuses one that this release must not touch."""
     tables = inspect(connection).get_table_names()
     if not tables:
         return None
-    name = connection.engine.url.database
     if about.name not in tables:
-        raise Unavailable(f"{name} is another program's database. Move it away, or set KENNING_HOME elsewhere.")
+        raise Unavailable(f"{name} is another program's database. Give Kenning an empty one, or another home.")
     found: int = connection.execute(select(about.c.format)).scalar_one()
     if found > FORMAT:
         raise Unavailable(
@@ -43,9 +42,9 @@ def stored_format(connection: Connection) -> int | None:
     return found
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, name: str) -> None:
     """Call inside the transaction that holds the database's write lock."""
-    found = stored_format(connection)
+    found = stored_format(connection, name)
     if found is None:
         metadata.create_all(connection)
         connection.execute(about.insert().values(format=FORMAT))

@@ -47,8 +47,8 @@ class Space:
         self.id: int = row.id
         self.epoch: str = row.epoch
         self._secret: bytes = row.secret
-        self.unacknowledged: list[int] = []
-        """The versions of writes by this process that have not yet returned."""
+        self.unacknowledged: dict[int, int] = {}
+        """The versions of writes by this process that have not yet returned, each with the one before it."""
         self.listeners: list[Callable[[int], None]] = []
         """Called after each write by this process that changed passages or vectors, with how many."""
 
@@ -62,10 +62,11 @@ class Space:
         """One transaction, durable once the block ends."""
         made: list[tuple[Rows, int]] = []
         try:
-            with self.database.writing() as cursor:
+            with self.database.writing(self.id) as cursor:
                 yield (rows := Rows(self, cursor))
-                for part in (part for part in rows.both if part.changed):
-                    part.space.unacknowledged.append(version := part.version() + 1)
+                for part in (part for part in rows.reached if part.changed):
+                    version = self.database.version_after(before := part.version())
+                    part.space.unacknowledged[version] = before
                     made.append((part, version))
                     part.update(spaces, {"version": version})
                     part.put(changes, [{"version": version, "passage_id": id} for id in part.changed])
@@ -74,7 +75,7 @@ class Space:
                     listener(len(part.changed))
         finally:
             for part, version in made:
-                part.space.unacknowledged.remove(version)
+                part.space.unacknowledged.pop(version, None)
 
     def erase(self) -> None:
         """Delete the space and all that is in it."""
@@ -94,12 +95,17 @@ class Rows:
         self.space = space
         self.changed: set[int] = set()
         """Add the id of each passage that a write adds, alters or removes: the index follows these."""
+        self.reached = [self]
+        """These rows, and the account's once they have been asked for."""
         self._cursor, self._dialect = cursor, space.database.dialect
 
     @cached_property
     def shared(self) -> "Rows":
-        """The account's space, in the same transaction."""
-        return Rows(self.space.shared, self._cursor) if self.space.shared else self
+        """The account's space, in the same transaction. Every write takes it second, so no two wait for each other."""
+        if self.space.shared:
+            self.space.database.hold(self._cursor, self.space.shared.id)
+            self.reached.append(Rows(self.space.shared, self._cursor))
+        return self.reached[-1]
 
     @property
     def both(self) -> tuple["Rows", ...]:
@@ -118,7 +124,7 @@ class Rows:
         self, table: Table, columns: str = "", order: str = "", limit: int | None = None, **filters: Any
     ) -> list[Record]:
         filters = self._own(table, filters)
-        statement = statements.selecting(self._dialect, table, columns, order, statements.shape(filters))
+        statement = statements.selecting(self._dialect, table, columns, order, statements.shape(filters), limit is None)
         return statement.records(self._run(statement, filters, "" if limit is None else f" LIMIT {limit:d}"))
 
     def first(self, table: Table, columns: str = "", order: str = "", **filters: Any) -> Record | None:
@@ -140,8 +146,7 @@ class Rows:
 
     def add_all(self, table: Table, rows: Sequence[dict[str, Any]]) -> list[int]:
         """Insert rows, and return their ids."""
-        sql, values = self._insert(table, rows)
-        return [self._cursor.execute(sql, one).fetchall()[0][0] for one in values]
+        return self.space.database.inserted(self._cursor, *self._insert(table, rows))
 
     def put(self, table: Table, rows: Sequence[dict[str, Any]]) -> None:
         """Insert rows into a table that has no ids."""

@@ -4,16 +4,21 @@ SQLAlchemy writes the SQL and converts the values, but the driver's cursor runs 
 several times as long as an indexed query, and a recall makes eight.
 
 A filter is `column=value`, where None means IS NULL and a list means IN, or `column__gt=value`; likewise `ge`, `lt`,
-`le` and `ne`.
+`le` and `ne`. Both engines give the same answers: NULL sorts first, and text by its bytes.
 """
 
+import json
+import re
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import count
 from typing import Any
 
-from sqlalchemy import ClauseElement, Column, ColumnElement, Dialect, Table, func, literal_column, select
+from sqlalchemy import JSON, ClauseElement, Column, ColumnElement, Dialect, Table, func, literal_column, select
+
+from kenning.store.database import to_json
 
 Record = Any
 """A named tuple of the columns that were asked for."""
@@ -31,6 +36,8 @@ class Statement:
     """For the values that it stores."""
     readers: _Converters
     record: Callable[[Iterable[Any]], Record]
+    takes_arrays: bool
+    """Whether a list is passed as one value."""
 
     def stored(self, values: Iterable[Any]) -> list[Any]:
         return _converted(values, self.writers)
@@ -44,6 +51,8 @@ class Statement:
         for name, value in filters.items():
             if not isinstance(value, list):
                 values += [] if value is None else [value]
+            elif self.takes_arrays and value:
+                values.append(value)
             elif 0 < len(value) <= _MOST_IN_LIST:
                 values += value
                 lists.append(",".join("?" * len(value)))
@@ -59,10 +68,12 @@ def shape(filters: dict[str, Any]) -> Shape:
 
 
 @cache
-def selecting(dialect: Dialect, table: Table, names: str, order: str, where: Shape) -> Statement:
-    """`names` and `order` are joined by spaces, and `-name` sorts downward."""
+def selecting(dialect: Dialect, table: Table, names: str, order: str, where: Shape, is_whole: bool) -> Statement:
+    """`names` and `order` are joined by spaces, and `-name` sorts downward. `is_whole` says that it has no limit."""
     columns = [table.c[name] for name in names.split() or table.c.keys()]
-    sorting = (table.c[name[1:]].desc() if name[0] == "-" else table.c[name] for name in order.split())
+    sorting = [_sorted(table.c[name.removeprefix("-")], name[0] == "-") for name in order.split()]
+    if _is_postgres(dialect) and (sorting or is_whole):  # Otherwise an update would change a row's place.
+        sorting += [key for key in table.primary_key if key.name not in order.replace("-", "").split()]
     return _compile(dialect, select(*columns).where(*_conditions(table, where)).order_by(*sorting), read=columns)
 
 
@@ -94,6 +105,15 @@ def in_order(table: Table, names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(sorted(names, key=table.c.keys().index))
 
 
+def _is_postgres(dialect: Dialect) -> bool:
+    return dialect.name == "postgresql"
+
+
+def _sorted(column: Column[Any], downward: bool) -> ColumnElement[Any]:
+    plain = column.desc() if downward else column.asc()
+    return (plain.nulls_last() if downward else plain.nulls_first()) if column.nullable else plain
+
+
 def _conditions(table: Table, where: Shape) -> Iterator[ColumnElement[bool]]:
     for name, form in where:
         column, _, operator = name.partition("__")
@@ -108,11 +128,24 @@ def _conditions(table: Table, where: Shape) -> Iterator[ColumnElement[bool]]:
 def _compile(
     dialect: Dialect, clause: ClauseElement, written: Sequence[Column[Any]] = (), read: Sequence[Column[Any]] = ()
 ) -> Statement:
-    writers = [column.type.dialect_impl(dialect).bind_processor(dialect) for column in written]
-    readers = [column.type.dialect_impl(dialect).result_processor(dialect, None) for column in read]
+    sql, numbers = str(clause.compile(dialect=dialect)), count(1)
+    writers: list[Any] = [column.type.dialect_impl(dialect).bind_processor(dialect) for column in written]
+    readers: list[Any] = [column.type.dialect_impl(dialect).result_processor(dialect, None) for column in read]
+    if _is_postgres(dialect):  # Its driver converts all but JSON, which is held as text.
+        sql = re.sub(r"\?", lambda _: f"${next(numbers)}", sql.replace("IN ({})", "= ANY(?)"))
+        writers = [isinstance(c.type, JSON) and partial(_dumped, c.type.none_as_null) for c in written]
+        readers = [isinstance(c.type, JSON) and _loaded for c in read]
     record = namedtuple("Record", [column.name for column in read])  # type: ignore[misc]
     present = ([(at, convert) for at, convert in enumerate(some) if convert] for some in (writers, readers))
-    return Statement(str(clause.compile(dialect=dialect)), next(present), next(present), partial(tuple.__new__, record))
+    return Statement(sql, next(present), next(present), partial(tuple.__new__, record), _is_postgres(dialect))
+
+
+def _dumped(none_as_null: bool, value: Any) -> str | None:
+    return None if value is None and none_as_null else to_json(value)
+
+
+def _loaded(text: str | None) -> Any:
+    return None if text is None else json.loads(text)
 
 
 def _converted(values: Iterable[Any], converters: _Converters) -> list[Any]:
