@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from browsing import send
 from lenders import PROGRAM, declare, declare_for_codex, skill, stdio
 from support import kenning, server_pid, until
-from test_web import open_web, send  # noqa: F401
 
 REFUSED = "off in this project"
 # The SDK gives every session one folder. This opens a session in another when a prompt names it.
@@ -275,7 +275,7 @@ def test_a_choice_holds_from_the_next_turn_in_its_project_alone(dsh, model, shop
         assert later["messages"][: len(earlier["messages"])] == earlier["messages"]
 
 
-def test_the_web_profile(dsh, model, shop, borrowed, open_web):  # noqa: F811
+def test_the_web_profile(dsh, model, shop, borrowed, open_web):
     dsh.set_up("web")
     kenning("use", "skills", "--deny", "deploy", cwd=shop)
     kenning("use", "servers", "--deny", "db", cwd=shop)

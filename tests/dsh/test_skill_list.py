@@ -1,8 +1,20 @@
 """Stored skills and documents, in the real DSH."""
 
-from support import kenning
+import json
+import os
+import signal
+
+import pytest
+from support import kenning, server_pid
 
 RELEASE = "---\nname: release\ndescription: Ship a Lantern release.\n---\n\nTag it with {{version}}, then deploy.\n"
+# Whenever a request to the server begins, DSH's thread is held for longer than a prompt would wait.
+BUSY = """
+import { subscribe } from 'node:diagnostics_channel'
+export const apply = () => subscribe('http.client.request.start', ({ request }) => {
+  if (/choices|step/.test(request.path)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200)
+})
+"""
 
 
 def test_a_stored_skill_is_in_the_skill_list_and_loads(dsh, model, shop, tmp_path):
@@ -56,3 +68,37 @@ def test_a_document_that_the_model_adds_is_recalled_in_its_project_only(dsh, mod
     assert "renewed by certwheel" in model.recalled()
     dsh.headless(repository("other"), "How is the gateway certificate renewed?")
     assert model.recalled() == ""
+
+
+@pytest.fixture
+def release(dsh, shop, tmp_path):
+    (folder := tmp_path / "release").mkdir()
+    (folder / "SKILL.md").write_text(RELEASE)
+    dsh.set_up("headless")
+    kenning("skills", "add", str(folder), "--shared")
+
+
+def test_time_in_which_dsh_is_busy_is_not_the_servers_lateness(dsh, model, shop, home, release):
+    kenning("remember", "--general", "Staging listens on 7443.")
+    home.server_record.write_text(json.dumps(json.loads(home.server_record.read_text()) | {"started": 0}))
+    dsh.plugin("busy", BUSY)
+    assert "unavailable" not in dsh.headless(shop, "Which port does staging listen on?")
+    assert any("Ship a Lantern release." in text for text in model.given())
+    assert "7443" in model.recalled()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_a_late_answer_reaches_the_next_step(dsh, model, shop, home, release):
+    def listed():
+        return any("Ship a Lantern release." in text for text in model.given())
+
+    seen, pid = [], server_pid(home)
+    home.server_record.write_text(json.dumps(json.loads(home.server_record.read_text()) | {"started": 0}))
+    model.on_request = lambda: (seen.append(listed()), os.kill(pid, signal.SIGCONT), kenning("status"))
+    model.will_call("memory_search", query="anything")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        dsh.headless(shop, "Go on.")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert seen == [False, True]

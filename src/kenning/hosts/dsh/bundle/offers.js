@@ -6,12 +6,14 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { folderAt } from './folder.js'
-import { readJson } from './server.js'
+import { deadline, readJson, within } from './server.js'
 
-const LIST_MS = 300
+const FIRST_MS = 1000 // With nothing to go on yet, a step waits longer.
+const AGAIN_MS = 300
+const LATE_MS = 20_000
 
 /** @typedef {{only: boolean, names: string[]}} Rule The names are all that is allowed, or all that is denied. */
-/** @typedef {{skills: any[], choices: {skills?: Rule, servers?: Rule}}} Offer */
+/** @typedef {{skills: any[], choices: {skills?: Rule, servers?: Rule}, turn?: number}} Offer */
 
 export class Offers {
   /** @type {Map<string | undefined, Offer>} */
@@ -19,6 +21,7 @@ export class Offers {
   /** @type {Map<string | undefined, Promise<import('./folder.js').Folder | null>>} */
   #folders = new Map()
   #server
+  #asked = 0
   onNewSkills = () => {}
 
   /**
@@ -48,16 +51,32 @@ export class Offers {
    */
   async refresh(cwd) {
     if (!this.#folders.has(cwd)) this.#folders.set(cwd, folderAt(cwd))
-    const body = this.#folders.get(cwd).then((folder) => ({ folder }))
-    // Recall meets the same trouble, and reports it.
-    const answer = await this.#server.ask('choices', body, LIST_MS).catch(() => undefined)
-    const [before, file] = [this.#known.get(cwd), this.#copyFor((await body).folder)]
-    const kept = readJson(file)
-    const offer = answer ?? { skills: before?.skills ?? [], choices: kept ?? before?.choices ?? {} }
-    if (answer && !isDeepStrictEqual(answer.choices, kept ?? {})) keep(file, answer.choices)
+    const [folder, turn] = [await this.#folders.get(cwd), ++this.#asked]
+    const file = this.#copyFor(folder)
+    // The request outlives the wait for it, so a late answer holds from the next step on.
+    const answered = this.#server.ask('choices', Promise.resolve({ folder }), LATE_MS).then((answer) => {
+      if (turn < this.#known.get(cwd)?.turn) return
+      if (!isDeepStrictEqual(answer.choices, readJson(file) ?? {})) keep(file, answer.choices)
+      this.#hold(cwd, { ...answer, turn })
+    })
+    await within(answered, deadline(this.#known.has(cwd) ? AGAIN_MS : FIRST_MS))
+      .catch(() => within(answered, deadline(this.#server.allowance(0)))) // It has had to be started.
+      .catch(() => {
+        // Recall meets the same trouble, and reports it.
+        const before = this.#known.get(cwd) ?? { skills: [], choices: {} }
+        this.#hold(cwd, { ...before, choices: readJson(file) ?? before.choices })
+      })
+    return this.#known.get(cwd)
+  }
+
+  /**
+   * @param {string | undefined} cwd
+   * @param {Offer} offer
+   */
+  #hold(cwd, offer) {
+    const before = this.#known.get(cwd)
     this.#known.set(cwd, offer)
     if (before && !isDeepStrictEqual(before.skills, offer.skills)) this.onNewSkills()
-    return offer
   }
 
   /**

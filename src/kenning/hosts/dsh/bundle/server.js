@@ -10,6 +10,7 @@ import { join, resolve } from 'node:path'
 
 const LAUNCH_MS = 5000
 const RELAUNCH_GAP_MS = 30_000
+const TICKS = 20
 const ANSWER_MS = 500 // Kept back from the deadline for the answer itself.
 
 /** The server refused the request, and said why. */
@@ -25,6 +26,19 @@ export function readJson(path) {
   } catch {
     return undefined
   }
+}
+
+/**
+ * A deadline for an answer. It passes in ticks, and a stretch in which DSH's thread was too busy to listen counts as
+ * one: at a conversation's first step that can be most of a second.
+ * @param {number} ms
+ * @returns {AbortSignal}
+ */
+export function deadline(ms) {
+  const controller = new AbortController()
+  const tick = (left) => (left ? setTimeout(tick, ms / TICKS, left - 1).unref() : controller.abort())
+  tick(TICKS)
+  return controller.signal
 }
 
 /**
@@ -94,6 +108,15 @@ export class Server {
   }
 
   /**
+   * @param {number} limit ms
+   * @returns {number} the same, or five seconds for a server that is starting
+   */
+  allowance(limit) {
+    const starting = this.#launching || Date.now() - (this.#record()?.started ?? 0) < LAUNCH_MS
+    return starting ? Math.max(limit, LAUNCH_MS) : limit
+  }
+
+  /**
    * Call one of Kenning's own routes, starting the server if need be.
    * @param {string} route
    * @param {Promise<object>} body
@@ -102,13 +125,12 @@ export class Server {
    */
   async ask(route, body, limit) {
     const began = Date.now()
-    const starting = this.#launching || began - (this.#record()?.started ?? 0) < LAUNCH_MS
-    let allowed = starting ? Math.max(limit, LAUNCH_MS) : limit
-    let signal = AbortSignal.timeout(allowed)
+    let allowed = this.allowance(limit)
+    let signal = deadline(allowed)
     let found = await within(this.#find(signal), signal)
     if (!found) {
       allowed = Math.max(limit, LAUNCH_MS)
-      signal = AbortSignal.timeout(Math.max(allowed - (Date.now() - began), 0))
+      signal = deadline(Math.max(allowed - (Date.now() - began), 0))
       found = await within(
         this.#launch().then(() => this.#find(signal)),
         signal,
