@@ -51,6 +51,16 @@ class Writer:
         return [{"role": ("user", "assistant")[n % 2], "text": text(n)} for n in range(count)]
 
 
+def store(rows, start, said, found, embedder_id):
+    """Messages of one passage each, and their vectors."""
+    scope = projects.ensure(rows, _FOLDER).id
+    for at in range(0, len(said), _SESSION):
+        some = [(scope, Message(one["role"], one["text"])) for one in said[at : at + _SESSION]]
+        sessions.add(rows, sessions.ensure(rows, f"s{start + at}"), some)
+    pairs = zip(sorted(rows.changed), found.astype("<f2"), strict=False)
+    rows.put(schema.vectors, [{"passage_id": id, "embedder_id": embedder_id, "data": v.tobytes()} for id, v in pairs])
+
+
 def build(home, size, writer):
     """Straight into the store. Past `REAL_VECTORS`, a vector is a blend of three real ones."""
     service = Service(Home(home))
@@ -63,15 +73,7 @@ def build(home, size, writer):
         real = Granite().embed_passages([one["text"] for one in said]) if real is None else real
         found = unit(sum(share * chance.permutation(real) for share in (0.7, 0.2, 0.1))) if start else real
         with memory.space.write() as rows:
-            scope = projects.ensure(rows, _FOLDER).id
-            for at in range(0, len(said), _SESSION):
-                some = [(scope, Message(one["role"], one["text"])) for one in said[at : at + _SESSION]]
-                sessions.add(rows, sessions.ensure(rows, f"s{start + at}"), some)
-            pairs = zip(sorted(rows.changed), found.astype("<f2"), strict=False)
-            rows.put(
-                schema.vectors,
-                [{"passage_id": id, "embedder_id": memory.indexer.chosen.id, "data": v.tobytes()} for id, v in pairs],
-            )
+            store(rows, start, said, found, memory.indexer.chosen.id)
     memory.status(None)  # Brings the index up to date, as a running server would have.
     service.close()
 

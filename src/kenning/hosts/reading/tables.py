@@ -134,6 +134,8 @@ class _Scan:
     def _rowids(self) -> Iterator[int]:
         yield from sorted(self._open)
         while rows := self._database.all(f"{self._select} > ? ORDER BY rowid LIMIT ?", self._last, BATCH_MESSAGES):
+            if rows[0][0] <= self._last:  # The same rows would come for ever.
+                raise Invalid(f"{self._database.path} is damaged: the rows of {self.name} are out of order.")
             yield from (row[0] for row in rows)
 
     def _visit(self, rowid: int, pile: Pile, last_time: bool = False) -> None:

@@ -185,7 +185,7 @@ def laid_out(rows: Rows, path: str, scopes: list[int] | None) -> Iterator[tuple[
                 yield f"{node.path}/{_ABSTRACT}", node.summary.encode()
         elif isinstance(found := tree.read(rows, node.path, scopes), str):
             yield node.path, files.data(rows, node.path)
-        else:
+        elif addresses.name(node.path) != tree.DIFF:  # That is derived from memories, which are laid out themselves.
             yield node.path, "".join(_line(message, peers.get(message.scope)) for message in found).encode()
             if "/history/" in node.path:
                 yield f"{addresses.parent(node.path)}/.done", b"{}"
