@@ -117,7 +117,10 @@ def _sorted(column: Column[Any], downward: bool) -> ColumnElement[Any]:
 def _conditions(table: Table, where: Shape) -> Iterator[ColumnElement[bool]]:
     for name, form in where:
         column, _, operator = name.partition("__")
-        if form == "null":
+        if name == "space_id" and ("id", "in") in where:
+            # With no statistics, SQLite would read the whole space's index rather than look up ten ids.
+            yield literal_column("+space_id") == _VALUE
+        elif form == "null":
             yield table.c[column].is_(None)
         elif form == "in":
             yield table.c[column].bool_op("IN")(_LIST)
