@@ -94,6 +94,12 @@ def has_root_key(rows: Rows) -> bool:
     return bool(rows.first(users, account=ROOT.account))
 
 
+def revoke(rows: Rows, account: str, user: str | None) -> None:
+    """One user's key, or all of an account's."""
+    named = {} if user is None else {"name": get_user(rows, account, user).name}
+    rows.update(users, {"key_hash": None}, account=get(rows, account).name, **named)
+
+
 def remove(rows: Rows, account: str, user: str | None) -> None:
     if user is not None:
         rows.delete(users, account=account, name=get_user(rows, account, user).name)

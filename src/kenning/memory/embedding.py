@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from kenning.embed import loader
-from kenning.errors import KenningError, Unavailable
+from kenning.errors import Disconnected, KenningError, Unavailable
 from kenning.memory.indexer import Chosen, Indexer, searched
 from kenning.memory.priority import Priority
 from kenning.records import now
@@ -21,7 +21,7 @@ from kenning.search.arrays import Array
 from kenning.search.query import Meaning
 from kenning.settings import Settings
 from kenning.store.schema import embedders, passages, vectors
-from kenning.store.space import Space
+from kenning.store.space import Record, Space
 
 _BATCH = 128
 _FEW, _FEW_SECONDS, _GATHER_SECONDS = 32, 0.1, 0.25
@@ -29,6 +29,7 @@ _LOADING = ("loading", "calibrating")
 _FINGERPRINT = "Kenning keeps what was said, and recalls what matters."
 _SAME_MODEL = 0.98
 _FIRST_RETRY, _LAST_RETRY = 5, 1800
+_TURN_SECONDS = 0.05  # The wait for another server's batch, or for the database.
 _QUIET_SECONDS = 3  # A snapshot waits for this long a lull.
 
 log = logging.getLogger(__name__)
@@ -219,14 +220,25 @@ class Embedding:
                     return
                 del self._queue[indexer]
             try:
-                self._take_turn(indexer)
+                with indexer.space.database.lease(indexer.space.id, "embedding") as is_ours:
+                    if is_ours:
+                        self._take_turn(indexer)
+                        continue
+            except Disconnected:
+                pass
             except Exception:
-                if indexer in self._watched:  # Otherwise its user was deleted meanwhile.
+                if indexer in self._watched and indexer.space.exists():  # Otherwise its user was deleted meanwhile.
                     raise
+                continue
+            with self._changed:
+                self._queue |= {indexer: None} if indexer in self._watched else {}
+            time.sleep(_TURN_SECONDS)
 
     def _take_turn(self, indexer: Indexer) -> None:
         with indexer.space.read() as rows:
             indexer.catch_up(rows, patient=True)
+            if self._active:  # Another server may have chosen another embedder since.
+                indexer.use(self._active.chosen)
             with indexer.current(rows) as index:
                 ids = index["id"][index.unembedded()[-_BATCH:]].tolist()
             active = self._active
@@ -258,7 +270,7 @@ class Embedding:
         space, fingerprint = self._space, embedder.embed_passages([_FINGERPRINT])[0]
         with space.read() as rows:
             everyone = rows.all(embedders, order="-chosen_at")
-        known = next((r for r in everyone if r.name == embedder.name and _alike(r.fingerprint, fingerprint)), None)
+        known = _among(everyone, embedder.name, fingerprint)
         calibrated = known is not None and known.examples == prompts.examples_digest()
         if calibrated and known is everyone[0]:
             return Chosen.of(everyone[0])
@@ -268,6 +280,7 @@ class Embedding:
             calibration = prompts.calibrate(self._embed(embedder, prompts.examples()[0]))
             values |= {"examples": prompts.examples_digest(), "calibration": calibration.to_bytes()}
         with space.write() as rows:
+            known = _among(rows.all(embedders), embedder.name, fingerprint)  # Another server may have been quicker.
             id = (
                 known.id
                 if known
@@ -305,6 +318,10 @@ class Embedding:
             rows.changed.update(kept)
         self.embedded += len(new)
         self._retry_gap = _FIRST_RETRY
+
+
+def _among(known: list[Record], name: str, fingerprint: Array) -> Record | None:
+    return next((row for row in known if row.name == name and _alike(row.fingerprint, fingerprint)), None)
 
 
 def _alike(stored: bytes, vector: Array) -> bool:

@@ -42,6 +42,11 @@ def searched(label: str | None, text: str) -> str:
     return f"{label}\n{text}" if label else text
 
 
+def snapshots_in(folder: Path) -> dict[int, Path]:
+    """By the id of their space."""
+    return {int(id): path for path in folder.glob("space-*.snapshot") if (id := path.stem[6:]).isdecimal()}
+
+
 def _was_ever(rows: Rows, version: int | None) -> bool:
     """False if the database has been put back to before that version."""
     return not version or bool(rows.first(changes, "version", version=version))

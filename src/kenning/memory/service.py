@@ -1,12 +1,13 @@
 """What one server holds: the database, the embedder, the jobs, and the memory of each user who has called."""
 
+import shutil
 import threading
 import time
 from functools import partial
 from typing import Protocol
 
 from kenning.errors import Invalid
-from kenning.home import Home
+from kenning.home import Home, proof
 from kenning.memory import accounts, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
@@ -15,6 +16,7 @@ from kenning.memory.history.following import Follower
 from kenning.memory.indexer import Indexer
 from kenning.memory.jobs import OPEN, Jobs
 from kenning.memory.markdown.vault import Vault
+from kenning.memory.neighbours import Neighbours
 from kenning.memory.priority import Priority
 from kenning.memory.residence import Residence
 from kenning.memory.user import Memory
@@ -44,6 +46,9 @@ class Service:
         self.identity = (account, user)
         """Whom the home's own key stands for."""
         self.database = open_database(self.settings().database or home.database)
+        if self.database.is_shared:
+            self.database.server = proof(home.key(), "server", 0)[:16]
+            shutil.rmtree(home.uploads, ignore_errors=True)  # Copies that a killed server left.
         self.space = Space(self.database, account, SHARED)
         """For the rows that are the server's own."""
         self.priority = Priority()
@@ -54,6 +59,7 @@ class Service:
         self._lock = threading.RLock()
         self._indexers: dict[tuple[str, str], Indexer] = {}
         self._memories: dict[tuple[str, str], Memory] = {}
+        self.neighbours = Neighbours(home, self.database, self._all_indexers, self._drop, self._resume_jobs)
         self.local = self.memory(account, user)
         self.residence.kept = (self.local.indexer, self.local.shared)
         self.follower, self.vault = Follower(self.local), Vault(self.local)
@@ -61,6 +67,7 @@ class Service:
         self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
 
     def start(self) -> None:
+        self.neighbours.start()
         self.embedding.start()
         self.residence.start()
         for worker in self.workers:
@@ -70,11 +77,11 @@ class Service:
         self.vault.start()
         hooks.of(self.local).logs.catch_up(0)
         threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
-        for account, user, kind in space.with_jobs(self.database, OPEN):
-            self.jobs.wake(self.memory(account, user), kind)
+        self._resume_jobs()
         uploads.sweep(self.home)
 
     def close(self) -> None:
+        self.neighbours.close()
         self.jobs.close()
         for worker in self.workers:
             worker.close()
@@ -82,7 +89,7 @@ class Service:
         self.vault.close()
         self.embedding.close()
         self.residence.close()
-        for indexer in list(self._indexers.values()):
+        for indexer in self._all_indexers():
             indexer.save()
         self.database.close()
 
@@ -91,9 +98,12 @@ class Service:
 
     def memory(self, account: str, user: str) -> Memory:
         """A user's space is made on first use."""
-        if memory := self.loaded(account, user):
+        if (memory := self.loaded(account, user)) and (not self.database.is_shared or memory.space.exists()):
             return memory
         with self._lock:
+            for indexer in filter(None, (self._indexers.get((account, owner)) for owner in (user, SHARED))):
+                if not indexer.space.exists():
+                    self._drop(indexer)
             if memory := self.loaded(account, user):
                 return memory
             own, shared = self._indexer(account, user), self._indexer(account, SHARED)
@@ -111,6 +121,8 @@ class Service:
         began = time.monotonic()
         memory.capture.catch_up(seconds)
         done = self.jobs.wait(memory, seconds=seconds)
+        for indexer in (memory.indexer, memory.shared):
+            indexer.space.notice()
         if memory is self.local:
             self.follower.catch_up()
 
@@ -121,25 +133,43 @@ class Service:
         return done and self.embedding.wait(left(), retry=True)
 
     def erase(self, account: str, user: str | None = None) -> None:
-        """Delete all that a user has stored, or a whole account."""
+        """Delete all that a user has stored, or a whole account. If a kill cuts it short, it can be asked for again."""
         if account == self.identity[0] and user in (None, self.identity[1]):
             raise Invalid(f"{'/'.join(self.identity)} is this server's own user, and cannot be deleted.")
         with self.space.write() as rows:
-            accounts.remove(rows, account, user)
+            accounts.revoke(rows, account, user)
         owners = [one for its, one in space.everyone(self.database) if its == account and user in (None, one)]
         for owner in sorted(owners, reverse=True):  # The shared space goes last, since the others open it.
             if memory := self.loaded(account, owner):
                 self.jobs.cancel_all(memory)
             with self._lock:
-                indexer = self._indexer(account, owner)
+                self._drop(indexer := self._indexer(account, owner))
+                indexer.space.erase()
+        with self.space.write() as rows:
+            accounts.remove(rows, account, user)
+        self.database.scrub(rebuild=True)
+
+    def _resume_jobs(self) -> None:
+        """Those that no server is running."""
+        for id, account, user, kind in space.with_jobs(self.database, OPEN):
+            with self.database.lease(id, kind) as is_free:
+                pass
+            if is_free:
+                self.jobs.wake(self.memory(account, user), kind)
+
+    def _all_indexers(self) -> list[Indexer]:
+        return list(self._indexers.values())
+
+    def _drop(self, indexer: Indexer) -> None:
+        """Let go of a space that is erased, and of all that this home holds of it."""
+        with self._lock:
+            if self._indexers.get(name := (indexer.space.account, indexer.space.owner)) is indexer:
                 self.embedding.unwatch(indexer)
                 self.residence.unwatch(indexer)
                 indexer.close()
-                indexer.space.erase()
-                del self._indexers[account, owner]
-                self._memories.pop((account, owner), None)
-            uploads.discard_all(self.home, indexer.space)
-        self.database.scrub(rebuild=True)
+                del self._indexers[name]
+                self._memories.pop(name, None)
+                uploads.discard_all(self.home, indexer.space)
 
     def _indexer(self, account: str, owner: str) -> Indexer:
         if (account, owner) not in self._indexers:

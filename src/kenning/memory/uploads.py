@@ -1,4 +1,8 @@
-"""Files that wait in the home between one request and the next, or for a job. Each is in a folder of its user's."""
+"""Files that wait between one request and the next, or for a job. Each is in a folder of its user's, in the home.
+
+On a shared database they wait in rows instead, so that any server can take them up. The folder then holds a copy, and
+only while it is in use.
+"""
 
 import re
 import secrets
@@ -6,15 +10,20 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from kenning.errors import Denied
 from kenning.home import Home
-from kenning.store.space import Space
+from kenning.records import now
+from kenning.store.database import Database
+from kenning.store.schema import uploads
+from kenning.store.space import Record, Space, drop_uploads
 
 MAX_UPLOAD = 1 << 30
-_KEPT_SECONDS = 3600
+_KEPT_SECONDS, _PART = 3600, 1 << 22
+_UNKNOWN = "That upload is unknown, was used already, or is more than an hour old. Upload the file again."
 
 
 class Upload(NamedTuple):
@@ -30,8 +39,11 @@ def folder(home: Home, space: Space, scratch: str) -> Path:
 
 
 def keep(home: Home, space: Space, name: str, content: BinaryIO) -> str:
-    sweep(home)
     id = f"upload_{secrets.token_hex(16)}"
+    if space.database.is_shared:
+        _keep_in_rows(space, id, name, content)
+        return id
+    sweep(home)
     (place := folder(home, space, id)).mkdir(parents=True)
     try:
         (place / "name").write_text(name, encoding="utf-8")
@@ -43,17 +55,57 @@ def keep(home: Home, space: Space, name: str, content: BinaryIO) -> str:
     return id
 
 
+def _keep_in_rows(space: Space, id: str, name: str, content: BinaryIO) -> None:
+    """A write for each part, so that the user's other writes need not wait for all of them."""
+    for part in count():
+        data = content.read(_PART)
+        with space.write() as rows:
+            rows.put(uploads, [{"scratch": id, "part": part, "name": name, "data": data, "created_at": now()}])
+        if len(data) < _PART:
+            return
+
+
 def new_scratch() -> str:
     return f"held_{secrets.token_hex(16)}"
 
 
 def claim(home: Home, space: Space, id: str) -> Upload:
     """An upload is used once. From here on it does not expire, so the caller must discard it."""
-    if re.fullmatch("upload_[0-9a-f]{32}", id):
+    scratch = new_scratch()
+    if not re.fullmatch("upload_[0-9a-f]{32}", id):
+        raise Denied(_UNKNOWN)
+    if space.database.is_shared:
+        with space.write() as rows:
+            rows.update(uploads, {"scratch": scratch, "created_at": now()}, scratch=id)
+    else:
         with suppress(FileNotFoundError):
-            place = folder(home, space, id).rename(folder(home, space, new_scratch()))
-            return Upload(place.name, place / "data", (place / "name").read_text(encoding="utf-8"))
-    raise Denied("That upload is unknown, was used already, or is more than an hour old. Upload the file again.")
+            folder(home, space, id).rename(folder(home, space, scratch))
+    return held(home, space, scratch)
+
+
+def held(home: Home, space: Space, scratch: str) -> Upload:
+    """One that was claimed, by this server or another."""
+    place = folder(home, space, scratch)
+    for row in parts(space, scratch):
+        place.mkdir(parents=True, exist_ok=True)
+        (place / "name").write_text(row.name, encoding="utf-8")
+        with (place / "data").open("ab" if row.part else "wb") as file:
+            file.write(row.data)
+    if not (place / "name").exists():
+        raise Denied(_UNKNOWN)
+    return Upload(scratch, place / "data", (place / "name").read_text(encoding="utf-8"))
+
+
+def parts(space: Space, scratch: str) -> Iterator[Record]:
+    with space.read() as rows:
+        for part in rows.column(uploads, "part", "part", scratch=scratch):
+            yield from rows.all(uploads, "part name data", scratch=scratch, part=part)
+
+
+def waiting(home: Home, space: Space) -> set[str]:
+    """The scratch of each."""
+    with space.read() as rows:
+        return {*rows.column(uploads, "scratch", part=0), *(place.name for place in folder(home, space, "").glob("*"))}
 
 
 @contextmanager
@@ -65,12 +117,26 @@ def used(home: Home, space: Space, id: str) -> Iterator[Upload]:
         discard(home, space, upload.scratch)
 
 
+def release(home: Home, space: Space, scratch: str) -> None:
+    """It goes on waiting, but this server is done with it for now."""
+    if space.database.is_shared:
+        shutil.rmtree(folder(home, space, scratch), ignore_errors=True)
+
+
 def discard(home: Home, space: Space, scratch: str) -> None:
     shutil.rmtree(folder(home, space, scratch), ignore_errors=True)
+    if space.database.is_shared:
+        with space.write() as rows:
+            rows.delete(uploads, scratch=scratch)
 
 
 def discard_all(home: Home, space: Space) -> None:
-    discard(home, space, "")
+    """Of a space that is erased."""
+    shutil.rmtree(folder(home, space, ""), ignore_errors=True)
+
+
+def expire(database: Database) -> None:
+    drop_uploads(database, now() - 1000 * _KEPT_SECONDS)
 
 
 def sweep(home: Home) -> None:

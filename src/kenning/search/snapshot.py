@@ -17,6 +17,7 @@ from kenning.search.vectors import Vectors
 
 FORMAT = 1
 _CHUNK = 1 << 22
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, SyntaxError, MemoryError, RecursionError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,28 @@ def discard(path: Path) -> None:
     _draft(path).unlink(missing_ok=True)
 
 
+def discard_drafts(folder: Path) -> None:
+    """Those that a killed process left."""
+    for draft in folder.glob("*.draft"):
+        draft.unlink()
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    """What it says of itself, unchecked."""
+    try:
+        with path.open("rb") as file:
+            said = json.loads(file.readline(_CHUNK))["stamp"]
+        return Stamp(said["epoch"], int(said["version"]), said["embedder"])
+    except _DAMAGE:
+        return None
+
+
 def load(path: Path) -> tuple[Index, Stamp] | None:
     """None if it is missing, damaged or from another release."""
     try:
         with path.open("rb") as file:
             return _read(file)
-    except (OSError, ValueError, LookupError, TypeError, SyntaxError, MemoryError, RecursionError):
+    except _DAMAGE:
         return None
 
 

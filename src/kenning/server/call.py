@@ -26,11 +26,11 @@ class Call:
     def __getitem__(self, name: str) -> str:
         return str(self.request.path_params[name])
 
-    @property
+    @cached_property
     def memory(self) -> Memory:
         if self.identity == ROOT:
             raise Denied("The root key manages accounts, and reads no data. Use a user's key.")
-        return self.loaded or self.service.memory(self.identity.account, self.identity.user)
+        return self.service.memory(self.identity.account, self.identity.user)
 
     @cached_property
     def loaded(self) -> Memory | None:

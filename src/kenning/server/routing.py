@@ -140,7 +140,8 @@ def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], 
                 response = await off_loop(serve, call, await _upload(request))
             else:
                 body = b"".join([c async for c in _chunks(request, MAX_BODY)]) if request.method in _WITH_BODY else b""
-                at_once = len(body) < _SMALL_BODY and call.loaded and quick(call.loaded)
+                is_near = not call.service.database.is_shared  # Or each query waits for the network.
+                at_once = is_near and len(body) < _SMALL_BODY and call.loaded and quick(call.loaded)
                 response = serve(call, body) if at_once else await off_loop(serve, call, body)
         except Exception as error:  # noqa: BLE001  (the request's boundary)
             response = failure(error)
@@ -213,7 +214,7 @@ def explained(error: Exception) -> Refusal:
     if isinstance(error, ValidationError):
         causes = (f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()[:10])
         return Refusal(*_CODES[errors.Invalid], f"Invalid request: {'; '.join(causes)}")
-    if isinstance(error, OSError) or type(error) is errors.Unavailable:
+    if isinstance(error, OSError) or type(error) in (errors.Unavailable, errors.Disconnected):
         log.warning("A request could not be served", exc_info=error)
     if isinstance(error, OSError) and error.strerror:
         return Refusal(*_CODES[errors.Unavailable], f"{error.strerror}{f': {error.filename}' * bool(error.filename)}.")

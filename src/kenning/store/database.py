@@ -24,6 +24,8 @@ class Database(ABC):
     dialect: Dialect
     is_shared = False
     """Whether other servers may be using it too."""
+    server = ""
+    """If so, what tells this one from them."""
 
     @abstractmethod
     def connect(self) -> AbstractContextManager[Connection]:
@@ -63,3 +65,6 @@ class Database(ABC):
     def lease(self, space_id: int, work: str) -> Iterator[bool]:
         """Whether this server is the one to do that work now. A lease can be lost at any time, without notice."""
         yield True
+
+    def renew_leases(self) -> None:  # noqa: B027
+        """Call every few seconds."""

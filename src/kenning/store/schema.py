@@ -22,6 +22,7 @@ from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData()
 _ID = BigInteger().with_variant(Integer, "sqlite")
+_REPLACED = text("replaced_by IS NOT NULL")
 
 
 def _column(name: str, kind: Any) -> Column[Any]:
@@ -64,7 +65,8 @@ spaces = Table(
     _column("owner", Text),  # Empty for the space that the account shares.
     _column("secret", LargeBinary),  # Keys the hashes that identify messages.
     _column("epoch", Text),  # Ties an index snapshot to this space of this database.
-    _column("version", BigInteger),  # Counts the writes that changed passages or vectors.
+    _column("version", BigInteger),  # Rises with each write that changed passages or vectors.
+    Column("purged", BigInteger),  # A snapshot of a lower version holds something that was forgotten.
     UniqueConstraint("account", "owner"),
     sqlite_autoincrement=True,
 )
@@ -179,7 +181,8 @@ files = _table(
     _column("summary", Text),  # A file's opening, or what a directory was described as.
     _column("text", Text),
     UniqueConstraint("space_id", "path"),
-    Index("files_by_parent", "space_id", "parent", "path"),
+    Index("files_by_parent", "space_id", "parent", "path").ddl_if("sqlite"),
+    Index("files_in_parent", "space_id", "parent").ddl_if("postgresql"),  # Its keys are too short for both.
     Index("files_standing", "space_id", "standing", "scope"),
 )
 
@@ -208,7 +211,7 @@ passages = _table(
     Index("passages_in_order", "session_id", "time", "id"),
     Index("passages_by_message", "message_id"),
     Index("passages_by_file", "file_id"),
-    Index("passages_replaced", "replaced_by", sqlite_where=text("replaced_by IS NOT NULL")),
+    Index("passages_replaced", "replaced_by", sqlite_where=_REPLACED, postgresql_where=_REPLACED),
 )
 
 versions = _table(
@@ -280,7 +283,19 @@ jobs = _table(
     _column("error", Text),
     _column("created_at", BigInteger),
     _column("updated_at", BigInteger),
+    Column("server", Text),  # The only one that can run it, since it reads that machine's disk.
+    Column("lease", Text),  # Of the latest run, which fences off those before it.
     Index("jobs_by_status", "space_id", "status"),
+)
+
+uploads = _keyed(  # Only on a shared database: see `memory/uploads.py`.
+    "uploads",
+    ("scratch", "part"),
+    _column("scratch", Text),
+    _column("part", Integer),
+    _column("name", Text),
+    _column("data", LargeBinary),
+    _column("created_at", BigInteger),
 )
 
 bookmarks = _keyed(
@@ -325,3 +340,7 @@ cards = _keyed(  # A row outlives its memory, so that a card which comes back is
 )
 
 gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column("time", BigInteger))
+
+# A team's database holds many spaces, so reading one through must not mean reading them all.
+for _large in (messages, files, originals, passages, versions, evidence, vectors):
+    Index(f"{_large.name}_by_space", _large.c.space_id, *_large.primary_key).ddl_if("postgresql")

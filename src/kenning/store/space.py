@@ -2,16 +2,17 @@
 
 import hmac
 import secrets
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
 
-from sqlalchemy import Table, select
+from sqlalchemy import Table, exists, select
 
 from kenning.store import statements
 from kenning.store.database import Cursor, Database
-from kenning.store.schema import changes, jobs, metadata, spaces
+from kenning.store.schema import changes, jobs, metadata, spaces, uploads
 from kenning.store.statements import Record as Record
 from kenning.store.statements import Statement
 
@@ -25,11 +26,28 @@ def everyone(database: Database) -> list[tuple[str, str]]:
         return [(account, owner) for account, owner in connection.execute(select(spaces.c.account, spaces.c.owner))]
 
 
-def with_jobs(database: Database, statuses: Sequence[str]) -> list[tuple[str, str, str]]:
-    """The account and owner of each space that has such jobs, with their kind."""
-    query = select(spaces.c.account, spaces.c.owner, jobs.c.kind).join(jobs).where(jobs.c.status.in_(statuses))
+def with_jobs(database: Database, statuses: Sequence[str]) -> Sequence[Record]:
+    """The id, account and owner of each space that has such jobs for this server, with their kind."""
+    query = select(spaces.c.id, spaces.c.account, spaces.c.owner, jobs.c.kind).join(jobs).distinct()
+    is_ours = jobs.c.server.is_(None) | (jobs.c.server == database.server)
     with database.connect() as connection:
-        return [(account, owner, kind) for account, owner, kind in connection.execute(query.distinct())]
+        return connection.execute(query.where(jobs.c.status.in_(statuses), is_ours)).all()
+
+
+def states(database: Database, ids: list[int]) -> dict[int, Record]:
+    """The epoch, version and latest purge of those spaces that exist."""
+    statement = statements.selecting(database.dialect, spaces, "id epoch version purged", "", (("id", "in"),), False)
+    with database.reading() as cursor:
+        found = [row for one in statement.filtered({"id": ids}) for row in cursor.execute(*one).fetchall()]
+    return {row.id: row for row in statement.records(found)}
+
+
+def drop_uploads(database: Database, before: int) -> None:
+    """Old ones, unless a job may still need them."""
+    needed = exists().where(jobs.c.space_id == uploads.c.space_id, jobs.c.status.in_(["pending", "running"]))
+    is_unclaimed = uploads.c.scratch.startswith("upload")
+    with database.connect() as connection, connection.begin():
+        connection.execute(uploads.delete().where(uploads.c.created_at < before, is_unclaimed | ~needed))
 
 
 class Space:
@@ -50,7 +68,33 @@ class Space:
         self.unacknowledged: dict[int, int] = {}
         """The versions of writes by this process that have not yet returned, each with the one before it."""
         self.listeners: list[Callable[[int], None]] = []
-        """Called after each write by this process that changed passages or vectors, with how many."""
+        """Called after each write that changed passages or vectors, with how many. See also `notice`."""
+        self.noticed: int = row.version
+        """The version up to which they have been called."""
+        self._fences: dict[int, Callable[[Rows], None]] = {}
+
+    def exists(self) -> bool:
+        """False once another server has erased it."""
+        with self.read() as rows:
+            return rows.column(spaces, "epoch") == [self.epoch]
+
+    def notice(self) -> None:
+        """Tell the listeners of what other servers have written."""
+        with self.read() as rows:
+            if (version := rows.version()) == self.noticed:
+                return
+            count, self.noticed = rows.count(changes, version__gt=self.noticed, version__le=version), version
+        for listener in self.listeners:
+            listener(count)
+
+    @contextmanager
+    def fenced(self, check: Callable[["Rows"], None]) -> Iterator[None]:
+        """Each write by this thread begins with the check, which stops it by raising."""
+        self._fences[thread := threading.get_ident()] = check
+        try:
+            yield
+        finally:
+            del self._fences[thread]
 
     @contextmanager
     def read(self) -> Iterator["Rows"]:
@@ -63,14 +107,19 @@ class Space:
         made: list[tuple[Rows, int]] = []
         try:
             with self.database.writing(self.id) as cursor:
-                yield (rows := Rows(self, cursor))
+                rows = Rows(self, cursor)
+                if self._fences and (check := self._fences.get(threading.get_ident())):
+                    check(rows)
+                yield rows
                 for part in (part for part in rows.reached if part.changed):
                     version = self.database.version_after(before := part.version())
                     part.space.unacknowledged[version] = before
                     made.append((part, version))
                     part.update(spaces, {"version": version})
                     part.put(changes, [{"version": version, "passage_id": id} for id in part.changed])
-            for part, _ in made:
+            for part, version in made:
+                if part.space.noticed == part.space.unacknowledged.get(version):
+                    part.space.noticed = version
                 for listener in part.space.listeners:
                     listener(len(part.changed))
         finally:

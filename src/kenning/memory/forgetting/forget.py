@@ -16,6 +16,11 @@ from kenning.records import Kind
 from kenning.store import schema
 from kenning.store.space import Rows
 
+LOGICAL = (
+    "PostgreSQL's own files. The rows are deleted and no server recalls them, but their bytes stay until its vacuum "
+    "reuses the room, and in its write-ahead log and replicas."
+)
+
 
 class _OnlyLooking(Exception):
     """Rolls a dry run back."""
@@ -32,8 +37,12 @@ def carry_out(memory: Memory, change: Callable[[Rows], Receipt], dry_run: bool =
         receipt = change(rows)
         if receipt.counts() and rows.count(schema.users, account=rows.space.account, name__ne=rows.space.owner):
             receipt.beyond("Other users' own copies.")
+        if receipt.counts() and rows.space.database.is_shared:
+            receipt.beyond(LOGICAL)
         if dry_run:
             raise _OnlyLooking
+        for part in (part for part in rows.reached if part.changed):
+            part.update(schema.spaces, {"purged": part.version() + 1})
     if not dry_run:
         for indexer, part in memory.indexers(rows):
             if part.changed:

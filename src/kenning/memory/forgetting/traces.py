@@ -1,7 +1,6 @@
 """Words outside messages and files: in jobs, uploads and logs, and in what the user has to remove."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -38,11 +37,11 @@ def clear_rows(rows: Rows, receipt: Receipt, holds: Holds) -> None:
 
 
 def clear_files(memory: Memory, receipt: Receipt, holds: Holds, with_logs: bool, dry_run: bool) -> None:
-    for place in uploads.folder(memory.home, memory.space, "").glob("*"):
-        if any(holds(chunk) for path in place.rglob("*") for chunk in _chunks(path)):
+    for scratch in uploads.waiting(memory.home, memory.space):
+        if any(map(holds, _uploaded(memory, scratch))):
             receipt.traces += 1
             if not dry_run:
-                shutil.rmtree(place, ignore_errors=True)
+                uploads.discard(memory.home, memory.space, scratch)
     for log in memory.home.path.glob("*.log*") if with_logs else ():
         lines = log.read_bytes().splitlines(keepends=True)
         kept = [line for line in lines if not holds(line.decode(errors="replace"))]
@@ -75,6 +74,14 @@ def name_bookmarks(rows: Rows, receipt: Receipt, holds: Holds) -> None:
 def _places(cursor: dict[str, Any]) -> Iterator[Any]:
     if isinstance(session := cursor.get("session"), dict):
         yield from (session.get("cwd"), session.get("origin"))
+
+
+def _uploaded(memory: Memory, scratch: str) -> Iterator[bytes | str]:
+    for path in uploads.folder(memory.home, memory.space, scratch).rglob("*"):
+        yield from _chunks(path)
+    chunk = b""
+    for row in uploads.parts(memory.space, scratch):
+        yield from (row.name, chunk := chunk[-_OVERLAP:] + row.data)
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

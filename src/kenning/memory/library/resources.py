@@ -16,7 +16,7 @@ from typing import Any
 from kenning.documents import archives, listing, urls, worker
 from kenning.documents.limits import MAX_FILE
 from kenning.documents.records import Document, Listed, Skipped, Unchanged
-from kenning.errors import Invalid, KenningError, NotFound
+from kenning.errors import Disconnected, Invalid, KenningError, NotFound
 from kenning.memory import addresses, files, jobs, places, projects, uploads
 from kenning.memory.addresses import SCHEME
 from kenning.memory.files import Content
@@ -64,6 +64,10 @@ class Source:
         return cls(str(upload.path), whole, origin, scratch=upload.scratch)
 
     @property
+    def is_upload(self) -> bool:
+        return Path(self.location).parent.name == self.scratch
+
+    @property
     def stem(self) -> str:
         keeps_dots = urls.is_url(self.location) or Path(self.location).is_dir()
         return re.sub(r"[\s\x00-\x1f]+", "_", self.name if keeps_dots else Path(self.name).stem).strip(".")[:200] or "_"
@@ -107,10 +111,14 @@ def submit(
                 files.make_directory(rows, root, origin=origin)
             files.ensure_directory(rows, root)
             given = asdict(replace(source, origin=origin)) | {"options": asdict(options or Options()), "new": is_new}
-            id = jobs.add(rows, KIND, root, given | {"replacing": bool(to and places.title(root))})
-    except KenningError:
-        uploads.discard(memory.home, memory.space, source.scratch)
+            given["replacing"] = bool(to and places.title(root))
+            id = jobs.add(rows, KIND, root, given, anywhere=source.is_upload or urls.is_url(source.location))
+    except KenningError as error:
+        if not isinstance(error, Disconnected):  # The job may have been stored after all.
+            uploads.discard(memory.home, memory.space, source.scratch)
         raise
+    finally:
+        uploads.release(memory.home, memory.space, source.scratch)
     service.jobs.wake(memory, KIND)
     return id, root
 
@@ -158,6 +166,8 @@ def _is_version(rows: Rows, stored: Record, read: Callable[[], bytes] | None) ->
 def run(job: Job) -> dict[str, Any]:
     try:
         return _Adding(job).run()
+    except Disconnected:
+        raise
     except (KenningError, OSError):
         with job.memory.space.write() as rows:
             if job.input["new"] and not places.holder(rows, job.subject).count(schema.files, parent=job.subject):
@@ -211,6 +221,8 @@ class _Adding:
         ]
 
     def _fetch(self) -> tuple[Path, str]:
+        if self._source.is_upload:
+            return uploads.held(self._job.memory.home, self._space, self._source.scratch).path, self._source.name
         if not urls.is_url(self._source.location):
             return Path(self._source.location), self._source.name
         from kenning.documents import fetch
