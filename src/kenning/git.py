@@ -40,7 +40,7 @@ class Repository:
 
     def read(self, *words: str, given: bytes = b"", **variables: str) -> str:
         """Bytes that are not UTF-8 survive as they do in a file's name. `given` is its standard input."""
-        return self._run(words, self._settings, given=given, **variables)
+        return self._run(words, self._settings, (0,), given, **variables)
 
     def optional(self, *words: str) -> str:
         """For a command that exits with 1 when there is no such thing."""

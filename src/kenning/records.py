@@ -56,6 +56,8 @@ class Ending(StrEnum):
 START, STEP = "start", "step"
 GOAL = "goal"
 """A change to the goal that a host holds is stored as a call of this tool, with a `description` and a `phase`."""
+HANDOFF = "handoff"
+"""The role of a message that stands for a handoff card. Its text names the card's session, and is nobody's speech."""
 
 
 @dataclass(frozen=True)

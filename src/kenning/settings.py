@@ -35,6 +35,8 @@ class Settings:
     embedding_url: str = ""
     embedding_model: str = ""
     embedding_key: str = field(default="", repr=False)
+    handoff: bool = True
+    inbox: str = ""
     database: str = field(default="", repr=False)
     listen: str = "127.0.0.1"
     public_url: str = ""
@@ -85,6 +87,8 @@ TEMPLATE = """\
 # embedding_url = ""      # an OpenAI-compatible address that ends in /v1
 # embedding_model = ""
 # embedding_key = ""
+# handoff = true          # cards that continue a session elsewhere: kenning handoff, /handoff and /relay
+# inbox = ""              # a folder that you sync, through which cards travel between machines
 
 # For a team's server. The first seven need a restart. listen and public_url give the 0s below other defaults.
 # database = ""           # a postgresql:// URL, in place of this home's own file

@@ -69,6 +69,8 @@ class Dsh(LogReader):
         if kind == "user/message":
             if obj(body, "source").get("kind") == "user":
                 log.say("user", body.get("content"), time, id)
+            elif obj(body, "source").get("part") == "handoff":
+                log.handed(body.get("content"), time, id)
         elif kind == "assistant/message":
             log.say("assistant", body.get("content"), time, id)
             route = {name: string(obj(body, "source").get(name)) for name in ("provider", "model")}

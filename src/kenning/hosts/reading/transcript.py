@@ -9,8 +9,8 @@ from kenning.hosts.reading.calls import tool_calls
 from kenning.hosts.reading.lines import Place
 from kenning.hosts.reading.reader import Skipped
 from kenning.hosts.reading.values import digest, instant, lacks_text, string, texts
-from kenning.records import Conversation, Mark, Message
-from kenning.text.speech import spoken
+from kenning.records import HANDOFF, Conversation, Mark, Message
+from kenning.text.speech import continued, spoken
 
 if TYPE_CHECKING:
     from kenning.hosts.reading.logs import LogReader
@@ -97,12 +97,20 @@ class Transcript:
         if role not in ("user", "assistant", "system", "developer"):
             self.unknown(role)
         elif role == "assistant" or (role == "user" and not self.session.subagent):
+            if role == "user":
+                self.handed(content, time, id)
             words = map(self._reader.typed if role == "user" else spoken, texts(content))
             if text := "\n".join(filter(None, words)):
                 when = instant(time)
                 self.messages.append(Message(str(role), text, when, self._key(string(id), when, f"{role} {text}")))
             elif lacks_text(content):
                 self.skipped[_NO_TEXT] += 1
+
+    def handed(self, content: object, time: object, id: object) -> None:
+        """Note the sessions whose handoff cards are in a message."""
+        for name in (name for text in texts(content) for name in continued(text)):
+            key = self._key(string(id) and f"{id} {name}", when := instant(time), f"{HANDOFF} {name}")
+            self.messages.append(Message(HANDOFF, name, when, key))
 
     def take_back(self, summary: str) -> None:
         """Withdraw the last message if it is a reply that the summary ends with, even from an earlier batch."""

@@ -1,0 +1,81 @@
+"""Handoff cards, and the sessions that one agent may continue for another. These need only the store."""
+
+from typing import Any
+
+from pydantic import Field
+
+from kenning.errors import Denied, NotFound
+from kenning.memory import earlier, projects
+from kenning.memory.handoff import making
+from kenning.memory.handoff.card import SWITCHED_OFF
+from kenning.memory.handoff.inbox import Counts, Lines, Text
+from kenning.memory.projects import Mode, Project
+from kenning.server.call import Call
+from kenning.server.own.everyday import InFolder
+from kenning.server.routing import Routes
+from kenning.store.space import Rows
+
+routes = Routes("/api/v1/kenning")
+
+
+class Source(InFolder):
+    session: Text | None = None
+    """With none, the folder's latest."""
+    title: Text = ""
+
+
+class Relay(InFolder):
+    host: str = "dsh"
+
+
+class Received(InFolder):
+    id: str = Field(pattern="^[0-9a-f]{12}$")
+    title: Text
+    about: Text
+    lines: Lines
+    left_out: Counts = {}
+    dry_run: bool = False
+
+
+@routes.on("POST", "/handoff")
+def card(call: Call, given: Source) -> dict[str, Any]:
+    _require_on(call)
+    call.memory.capture.catch_up(4)
+    with call.memory.space.read() as rows:
+        project, scopes = projects.find(rows, given.folder), call.scopes(rows)
+        if given.session is not None:
+            session = earlier.named(rows, given.session, scopes)
+        elif not (session := next(making.recent(rows, _own(call, rows, project)), None)):
+            raise NotFound(f"No session is stored for {project.name}. `kenning sessions --all` lists the others.")
+        return making.card_of(rows, session, scopes, given.title) | {"is_here": session.scope in project.scopes}
+
+
+@routes.on("POST", "/handoff/receive")
+def receive(call: Call, given: Received) -> dict[str, Any] | None:
+    _require_on(call)
+    with call.memory.space.write() as rows:
+        making.require_new(rows, projects.find(rows, given.folder), given.id)
+        if given.dry_run:
+            return None
+        project = projects.ensure(rows, given.folder)
+        session = making.receive(rows, project, given.id, given.title, given.about, given.lines, given.left_out)
+        return making.card_of(rows, session, None)
+
+
+@routes.on("POST", "/relay")
+def relay(call: Call, given: Relay) -> dict[str, Any]:
+    call.memory.capture.catch_up(1)
+    with call.memory.space.read() as rows:
+        project = projects.find(rows, given.folder)
+        on = call.memory.settings().handoff and project.mode != Mode.OFF
+        return {"on": on, "sessions": making.others(rows, _own(call, rows, project), given.host) if on else []}
+
+
+def _own(call: Call, rows: Rows, project: Project) -> list[int]:
+    allowed = call.scopes(rows)
+    return [scope for scope in project.scopes if allowed is None or scope in allowed]
+
+
+def _require_on(call: Call) -> None:
+    if not call.memory.settings().handoff:
+        raise Denied(SWITCHED_OFF)
