@@ -54,9 +54,10 @@ class Piece(NamedTuple):
     @property
     def speaker(self) -> str:
         """Who said it, or which file and heading it is from."""
-        if self.label:
+        if self.label and self.kind != Kind.MEMORY:
             return _LABELS[self.kind].format(self.label)
-        return f"{_LABELS[self.kind][:-2]} ({self.caveat}): " if self.caveat else _LABELS[self.kind]
+        remark = self.label or self.caveat  # A memory's label says who shared it.
+        return f"{_LABELS[self.kind][:-2]} ({remark}): " if remark else _LABELS[self.kind]
 
     @property
     def caveat(self) -> str:

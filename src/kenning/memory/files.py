@@ -127,12 +127,12 @@ def edit(rows: Rows, path: str, old: str, new: str, everywhere: bool) -> None:
     write(rows, [Write(path, text)])
 
 
-def put(rows: Rows, contents: Sequence[Content]) -> dict[str, Outcome]:
-    """Create or replace files, each at a path of its own."""
+def put(rows: Rows, contents: Sequence[Content], scope: int | None = None) -> dict[str, Outcome]:
+    """Create or replace files, each at a path of its own. With `scope`, that may be one which only Kenning writes."""
     folders = {addresses.parent(one.path): one.path for one in contents}
-    scopes = {folder: places.scope(rows, path, is_file=True) for folder, path in folders.items()}
-    for folder, scope in scopes.items():
-        ensure_directory(rows, folder, scope)
+    scopes = {folder: scope or places.scope(rows, path, is_file=True) for folder, path in folders.items()}
+    for folder, its in scopes.items():
+        ensure_directory(rows, folder, its)
     outcomes: dict[str, Outcome] = {}
     for holder, group in groupby(contents, lambda one: places.holder(rows, one.path)):
         some = {one.path: one for one in group}
@@ -163,8 +163,9 @@ def record_first(rows: Rows, file: Record) -> None:
 
 def drop(rows: Rows, **filters: Any) -> list[Record]:
     """Delete files or directories of one space, and return them."""
-    found = rows.all(files, "id is_dir", **filters)
+    found = rows.all(files, "id is_dir path", **filters)
     ids = [row.id for row in found]
+    withdraw(rows, [row.path for row in found])
     _empty(rows, ids)
     rows.delete(evidence, file_id=ids)
     rows.delete(versions, file_id=ids)
@@ -175,6 +176,29 @@ def drop(rows: Rows, **filters: Any) -> list[Record]:
 def drop_tree(rows: Rows, path: str) -> list[Record]:
     holder = places.holder(rows, path)
     return drop(holder, path=path) + drop(holder, **places.below(path))
+
+
+def mark(rows: Rows, path: str) -> bytes:
+    """The digest by which a shared copy names its original."""
+    return rows.space.identify(f"shared {path}")
+
+
+def withdraw(rows: Rows, paths: Sequence[str]) -> list[str]:
+    """Take back the copies that were shared of these files of the user's, and return their paths."""
+    if not (marks := {mark(rows, path) for path in paths if path.startswith("~")}):
+        return []
+    roots = (places.SHARES, places.SHARED_SKILLS)
+    copies = (row for root in roots for row in rows.shared.all(files, "path digest", "path", **places.below(root)))
+    return drop_copies(rows, [row.path for row in copies if row.digest in marks])
+
+
+def drop_copies(rows: Rows, paths: list[str]) -> list[str]:
+    """With the directories that held nothing else."""
+    for path in paths:
+        drop_tree(rows, path)
+        while (path := addresses.parent(path)) not in places.FIXED and not rows.shared.count(files, parent=path):
+            drop(rows.shared, path=path)
+    return paths
 
 
 def drop_passages(rows: Rows, ids: list[int]) -> None:
@@ -277,7 +301,7 @@ def _fill(rows: Rows, stored: list[tuple[int, int, Content]]) -> Iterable[tuple[
         title = "" if kind == Kind.MEMORY else redact(places.title(content.path))
         each = {"file_id": id, "scope": scope, "kind": kind, "time": content.when}
         for heading, run in groupby(content.sections, lambda section: section.heading):
-            label = f"{title}{HEADING_MARK}{heading}" if title and heading else title or None
+            label = HEADING_MARK.join(filter(None, [title, heading])) or None
             pieces += [each | {"part": part, "label": label, "text": one.text} for part, one in enumerate(run)]
     ids = rows.add_all(passages, pieces)
     rows.changed.update(ids)

@@ -78,6 +78,7 @@ def edit(rows: Rows, file: Record, text: str) -> Record:
 
 def supersede(rows: Rows, old: Record, new: Record, commit_id: int | None) -> None:
     """The old memory and its evidence become history, from the time when the new one became true."""
+    files.withdraw(rows, [old.path])
     files.record_first(rows, old)
     files.record(rows, old.id, old.text, new.updated_at, "replaced", commit_id)
     rows.update(schema.files, {"replaced_by": new.id, "standing": False}, id=old.id)

@@ -11,6 +11,8 @@ from kenning.records import GENERAL, Kind
 from kenning.store.space import Rows
 
 OWN_SKILLS, SHARED_SKILLS = "~/skills", "agent/skills"
+SHARES, SHARED_BY = "agent/shared", "shared by "
+"""Where users' shared memories and documents are, by repository and author; and how the origin of each begins."""
 FIXED: dict[str, tuple[str, ...]] = {
     "": addresses.ROOTS,
     "agent": ("skills",),
@@ -28,7 +30,7 @@ _WRITABLE = re.compile(
     r"|~/peers/([\w.@-]+)(?:/(?:memories|resources)(?:/.+)?)?"
 )
 _STANDING = re.compile(r"~/(?:peers/[^/]+/)?memories/(?:profile\.md|(?:preferences|notes|decisions)/.+)")
-_AREA = re.compile(r"(?:~/(?:peers/[^/]+/)?|agent/)?(memories|resources|skills)(?:/|$)")
+_AREA = re.compile(r"(?:~/(?:peers/[^/]+/)?|agent/(?:shared/[^/]+/[^/]+/)?)?(memories|resources|skills)(?:/|$)")
 _KINDS = {"memories": Kind.MEMORY, "resources": Kind.DOCUMENT, "skills": Kind.SKILL}
 
 

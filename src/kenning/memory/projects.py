@@ -31,10 +31,12 @@ class Project:
     pauses: list[list[int | None]] = field(default_factory=list)
     absorbs: tuple[int, ...] = ()
     """Projects that have turned out to be this one. The next write merges them."""
+    shared: tuple[int, ...] = ()
+    """The scope in the account's space of what was shared for the same repository."""
 
     @property
     def scopes(self) -> list[int]:
-        return [GENERAL, self.id, *self.absorbs]
+        return [GENERAL, self.id, *self.absorbs, *self.shared]
 
     def summary(self) -> dict[str, str]:
         return {"name": self.name, "mode": self.mode, "peer": self.peer}
@@ -100,11 +102,18 @@ def of_scope(rows: Rows, scope: int) -> Project:
 
 
 def all_scopes(rows: Rows) -> list[int]:
-    return [GENERAL, UNASSIGNED, *rows.column(projects, "id", mode__ne=Mode.OFF.value)]
+    return [GENERAL, UNASSIGNED, *(row.id for row in rows.visible(projects, "id", mode__ne=Mode.OFF.value))]
 
 
 def find(rows: Rows, place: Place) -> Project:
     """Writes nothing. A place that is not known yet gets a project that holds nothing."""
+    project, checkout = _find(rows, place), checkout_of(place)
+    peer = checkout.peer if checkout and checkout.origin else place
+    shared = rows.shared.column(peers, "project_id", peer=peer) if isinstance(peer, str) else []
+    return replace(project, shared=tuple(shared)) if shared else project
+
+
+def _find(rows: Rows, place: Place) -> Project:
     if isinstance(place, str) and place != NO_PROJECT.peer:
         alias = rows.first(peers, "project_id", peer=place)
         return _get(rows, alias.project_id) if alias else Project(_UNRECORDED, place, place)
@@ -120,7 +129,7 @@ def find(rows: Rows, place: Place) -> Project:
 def ensure(rows: Rows, place: Place) -> Project:
     """Like `find`, but records the project and what was learnt of it."""
     if not (checkout := checkout_of(place)):
-        project = find(rows, place)
+        project = _find(rows, place)
         return _create(rows, project.name, project.peer) if project.id == _UNRECORDED else project
     known = rows.first(checkouts, root=checkout.root)
     if known and (known.born, known.origin) == (checkout.born, checkout.origin):

@@ -173,7 +173,8 @@ def pieces(rows: Rows, ranking: Ranking, chosen: Array) -> list[Piece]:
 
 
 def other_projects(rows: Rows, own: Project) -> dict[int, str]:
-    return {one.id: one.name for one in (projects.NO_PROJECT, *projects.everything(rows)) if one.id not in own.scopes}
+    every = [projects.NO_PROJECT, *(one for part in rows.both for one in projects.everything(part))]
+    return {one.id: one.name for one in every if one.id not in own.scopes}
 
 
 def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
@@ -196,7 +197,7 @@ def _rank(memory: Memory, rows: Rows, ask: Ask, wanted: int) -> list[Ranking]:
         with indexer.current(part) as index:
             # The embedder may have been switched a moment ago.
             asked = prepared if embedder_id == getattr(indexer.chosen, "id", None) else replace(prepared, meaning=None)
-            for library in (False,) * (part is rows) + (True,) * index.has_library:
+            for library in (False, *[True] * index.has_library):
                 view = _narrowed(index, index.view(scopes, library, restated), ask.narrowing)
                 if view.count and (ranking := rank(index, view, asked, index.rows(ask.in_conversation), wanted)):
                     rankings.append(_for_ask(replace(ranking, library=library, shared=part is not rows), ask))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from kenning.memory import provisional
+from kenning.memory import files, provisional
 from kenning.records import UNDATED, Message, now
 from kenning.store.schema import tombstones
 from kenning.store.space import Record, Rows
@@ -30,8 +30,9 @@ def bury_title(rows: Rows, session: str) -> None:
     put(rows, [rows.space.identify(f"title {session}")])
 
 
-def bury_files(rows: Rows, stored: Iterable[Record]) -> None:
-    """By path, and by text as well, since a file may have been moved."""
+def bury_files(rows: Rows, stored: list[Record]) -> None:
+    """By path, and by text as well, since a file may have been moved. No copy that was shared outlives it."""
+    files.withdraw(rows, [row.path for row in stored])
     put(rows, [mark for row in stored for mark in _file(rows, row.path, row.text)])
 
 

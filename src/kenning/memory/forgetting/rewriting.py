@@ -35,7 +35,7 @@ def replace_passages(rows: Rows, old: Sequence[Record], new: Sequence[Piece]) ->
 def reword(rows: Rows, file: Record, text: str, time: int) -> None:
     """Give a memory another text."""
     content, old = Content.of(file.path, text), rows.all(schema.passages, file_id=file.id)
-    history = {name: getattr(old[0], name) if old else None for name in ("replaced_by", "outdated_at")}
+    history = {name: getattr(old[0], name) if old else None for name in ("replaced_by", "outdated_at", "label")}
     each = {"file_id": file.id, "scope": file.scope, "kind": Kind.MEMORY, "time": time, **history}
     replace_passages(rows, old, [each | {"part": n, "text": one.text} for n, one in enumerate(content.sections)])
     changed = {"text": content.text, "summary": content.summary, "size": len(content.text.encode()), "named": None}

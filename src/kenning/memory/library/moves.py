@@ -39,7 +39,7 @@ def copy(rows: Rows, old: str, new: str, recursive: bool, moving: bool = False) 
         if row.is_dir:
             files.make_directory(rows, path, row.summary, row.origin)
         else:
-            files.put(rows, [_content(source, row, path)])
+            files.put(rows, [content_of(source, row, path)])
             if places.kind(path) == places.kind(row.path) == Kind.MEMORY and moving:
                 memories.hand_over(rows, row, path)
             _carry_vectors(source, row.id, target, path)
@@ -48,7 +48,7 @@ def copy(rows: Rows, old: str, new: str, recursive: bool, moving: bool = False) 
     return made
 
 
-def _content(rows: Rows, row: Record, path: str) -> Content:
+def content_of(rows: Rows, row: Record, path: str) -> Content:
     if places.kind(path) == Kind.MEMORY:  # A memory is redacted, so it cannot keep its original.
         return Content.of(path, row.text, row.updated_at)
     original = rows.first(schema.originals, "data", file_id=row.id)

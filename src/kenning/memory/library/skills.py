@@ -162,6 +162,7 @@ def store(rows: Rows, contents: Sequence[Content], whole: bool = False) -> Skill
         gone = [row.id for row in stored if row.path not in (folders if row.is_dir else kept)]
         files.drop(holder, id=gone)
     files.put(rows, contents)
+    rows.shared.update(schema.files, {"origin": None}, path=folder)  # It is no longer what its author shared.
     return replace(parse(contents[0].text), path=folder)
 
 
