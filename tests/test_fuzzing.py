@@ -10,6 +10,7 @@ import logs
 import pytest
 from fuzzing import damage, readers, routes
 
+from kenning.documents.ignoring import Rules
 from kenning.errors import Invalid
 from kenning.hosts import registry
 from kenning.store import schema
@@ -34,6 +35,23 @@ def test_a_reader_accepts_or_refuses_whatever_it_is_given(name):
         for _ in range(3):
             readers.attempt(name, data := damage.mutated(data, chance))
     readers.attempt(name, damage.pumped(chance.choice(seeds), chance, 50_000))
+
+
+FOUND = [
+    ("gitignore", b"*" * 90 + b"x"),
+    ("period", b"a/" * 5000),
+]
+
+
+@pytest.mark.parametrize(("name", "data"), FOUND, ids=[name for name, _ in FOUND])
+def test_what_once_broke_a_reader_is_accepted_or_refused(name, data):
+    readers.attempt(name, data)
+
+
+def test_an_ignore_rule_with_many_stars_means_what_it_says():
+    rules = Rules().extended("", b"*a*a*a*a*a*a*a*a*a*a*a*a*b\n")
+    with readers.limited(10):
+        assert [rules.ignore(name, False) for name in ("a" * 200, "a" * 200 + "b", "\udcff")] == [False, True, False]
 
 
 @pytest.mark.parametrize("group", range(_GROUPS))

@@ -3,15 +3,28 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from kenning.documents.decoding import decoded
 
 
 class _Rule(NamedTuple):
     folder: str
-    pattern: re.Pattern[str]
+    pattern: Any
     ignores: bool
+
+
+def _compiled(pattern: str) -> Any:
+    """With many stars Python's engine can try for years. RE2 cannot, but is many times slower on the usual few."""
+    if pattern.count("*") + pattern.count("+") <= 3:
+        return re.compile(pattern)
+    import re2
+
+    (options := re2.Options()).log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error:
+        raise ValueError from None
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,7 @@ class Rules:
                 # To pathspec `a/**` matches the folder itself, and then nothing in it could be let back in.
                 pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*(/?) *$", r"/**/*\1", line))
                 if pattern.regex:
-                    added.append(_Rule(self.base + folder, re.compile(pattern.regex.pattern), bool(pattern.include)))
+                    added.append(_Rule(self.base + folder, _compiled(pattern.regex.pattern), bool(pattern.include)))
         return replace(self, rules=(*reversed(added), *self.rules))
 
     def seen_from(self, base: str) -> Self:
@@ -41,7 +54,7 @@ class Rules:
 
     def ignore(self, path: str, is_folder: bool) -> bool:
         """The folders above the path must have been asked about already."""
-        path = self.base + path + "/" * is_folder
+        path = (self.base + path + "/" * is_folder).encode(errors="replace").decode()  # RE2 takes only UTF-8.
         for folder, pattern, ignores in self.rules:
             inner = path[len(folder) :]
             # A match that stops short is of a folder above. Counting it would let `!*/` bring back every file.

@@ -52,7 +52,7 @@ class Period:
 def zone_named(name: str) -> Zone:
     try:
         return ZoneInfo(name.strip()) if name.strip() else None
-    except (KeyError, ValueError, OSError):
+    except (KeyError, ValueError, OSError, RecursionError, TypeError):
         raise Invalid(f"There is no time zone called {name[:80]!r}. Give one such as Europe/Oslo or UTC.") from None
 
 
