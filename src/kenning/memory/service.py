@@ -175,6 +175,8 @@ class Service:
         if (account, owner) not in self._indexers:
             shared = self._indexer(account, SHARED).space if owner != SHARED else None
             made = Indexer(Space(self.database, account, owner, shared), self.home.snapshots, self.priority)
+            if (account, owner) != self.identity:
+                made.space.quota.megabytes = lambda: self.settings().user_megabytes
             self._indexers[account, owner] = made
             self.residence.watch(made)
             self.embedding.watch(made)

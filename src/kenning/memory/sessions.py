@@ -142,6 +142,7 @@ def add(rows: Rows, session: Record, scoped: Sequence[tuple[int | None, Message]
             new.append(
                 (message, _row(message) | {"session_id": session.id, "scope": scope or home, "identity": identity})
             )
+    rows.space.quota.admit(rows, (len(f"{row['text']}{row['tools']}{row['attachments']}") for _, row in new))
     ids = rows.add_all(messages, [row for _, row in new])
     pieces = [
         {"message_id": id, "session_id": session.id, "scope": row["scope"], "time": row["time"], **piece}

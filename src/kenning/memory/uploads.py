@@ -4,6 +4,7 @@ On a shared database they wait in rows instead, so that any server can take them
 only while it is in use.
 """
 
+import os
 import re
 import secrets
 import shutil
@@ -14,7 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from kenning.errors import Denied
+from kenning.errors import Denied, Exhausted
 from kenning.home import Home
 from kenning.records import now
 from kenning.store.database import Database
@@ -40,10 +41,11 @@ def folder(home: Home, space: Space, scratch: str) -> Path:
 
 def keep(home: Home, space: Space, name: str, content: BinaryIO) -> str:
     id = f"upload_{secrets.token_hex(16)}"
+    sweep(home)
+    _check_room(home, space, content)
     if space.database.is_shared:
         _keep_in_rows(space, id, name, content)
         return id
-    sweep(home)
     (place := folder(home, space, id)).mkdir(parents=True)
     try:
         (place / "name").write_text(name, encoding="utf-8")
@@ -53,6 +55,19 @@ def keep(home: Home, space: Space, name: str, content: BinaryIO) -> str:
         discard(home, space, id)
         raise
     return id
+
+
+def _check_room(home: Home, space: Space, content: BinaryIO) -> None:
+    if most := space.quota.megabytes():
+        start, size = content.tell(), content.seek(0, os.SEEK_END)
+        content.seek(start)
+        with space.read() as rows:
+            size += rows.total(uploads, "data")
+        for file in folder(home, space, "").glob("*/data") if not space.database.is_shared else ():
+            with suppress(FileNotFoundError):
+                size += file.stat().st_size
+        if size > most * 1_000_000:
+            raise Exhausted(f"A user's waiting uploads may hold {most:,} MB. One that is not used goes in an hour.")
 
 
 def _keep_in_rows(space: Space, id: str, name: str, content: BinaryIO) -> None:

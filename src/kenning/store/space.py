@@ -12,6 +12,7 @@ from sqlalchemy import Table, exists, select
 
 from kenning.store import statements
 from kenning.store.database import Cursor, Database
+from kenning.store.quota import Quota
 from kenning.store.schema import changes, jobs, metadata, spaces, uploads
 from kenning.store.statements import Record as Record
 from kenning.store.statements import Statement
@@ -65,6 +66,7 @@ class Space:
         self.id: int = row.id
         self.epoch: str = row.epoch
         self._secret: bytes = row.secret
+        self.quota = Quota()
         self.unacknowledged: dict[int, int] = {}
         """The versions of writes by this process that have not yet returned, each with the one before it."""
         self.listeners: list[Callable[[int], None]] = []
@@ -189,6 +191,12 @@ class Rows:
         return sum(
             row[0] for row in self._run(statements.counting(self._dialect, table, statements.shape(filters)), filters)
         )
+
+    def total(self, table: Table, columns: str) -> int:
+        """The sum of these columns' numbers, or else of their lengths."""
+        filters = self._own(table, {})
+        statement = statements.totalling(self._dialect, table, columns, statements.shape(filters))
+        return sum(int(one or 0) for one in self._run(statement, filters)[0])
 
     def add(self, table: Table, /, **values: Any) -> int:
         return self.add_all(table, [values])[0]

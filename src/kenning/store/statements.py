@@ -16,7 +16,7 @@ from functools import cache, partial
 from itertools import count
 from typing import Any
 
-from sqlalchemy import JSON, ClauseElement, Column, ColumnElement, Dialect, Table, func, literal_column, select
+from sqlalchemy import JSON, ClauseElement, Column, ColumnElement, Dialect, Integer, Table, func, literal_column, select
 
 from kenning.store.database import to_json
 
@@ -80,6 +80,12 @@ def selecting(dialect: Dialect, table: Table, names: str, order: str, where: Sha
 @cache
 def counting(dialect: Dialect, table: Table, where: Shape) -> Statement:
     return _compile(dialect, select(func.count()).select_from(table).where(*_conditions(table, where)))
+
+
+@cache
+def totalling(dialect: Dialect, table: Table, names: str, where: Shape) -> Statement:
+    sizes = (c if isinstance(c.type, Integer) else func.length(c) for c in map(table.c.__getitem__, names.split()))
+    return _compile(dialect, select(*map(func.sum, sizes)).where(*_conditions(table, where)))
 
 
 @cache
