@@ -113,14 +113,18 @@ def borrowing_notice(settings: Settings, path: Path, model: str) -> str:
 
 
 def load(path: Path) -> Settings:
+    return checked(_read(path), path)
+
+
+def checked(written: dict[str, Any], path: Path) -> Settings:
     values = {}
-    for key, value in _read(path).items():
+    for key, value in written.items():
         if key.lower() not in _FIELDS:
             raise Invalid(f"{path}: there is no setting called {key!r}. The settings are {', '.join(_FIELDS)}.")
-        values[key.lower()] = _convert(key.lower(), value, f"{path}: {key}")
+        values[key.lower()] = convert(key.lower(), value, f"{path}: {key}")
     for name in _FIELDS:
         if value := os.environ.get(variable := f"KENNING_{name.upper()}"):
-            values[name] = _convert(name, value, variable)
+            values[name] = convert(name, value, variable)
     settings = Settings(**values)
     reachable = settings.embedding_url.lower().startswith(("http://", "https://")) and settings.embedding_model
     if settings.embedder == "endpoint" and not reachable:
@@ -155,7 +159,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise Invalid(f"{path} is not valid TOML: {error}.") from None
 
 
-def _convert(name: str, value: object, source: str) -> Any:
+def convert(name: str, value: object, source: str) -> Any:
     setting, word = _FIELDS[name], str(value).strip().lower()
     if setting.type is bool:
         if word not in SWITCH:

@@ -10,6 +10,7 @@ import click
 from kenning import __version__, client
 from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report
 from kenning.cli.options import json_option, moment_of, text_of
+from kenning.cli.studio import studio
 from kenning.cli.terminal import here, say, show
 from kenning.home import Home
 from kenning.hook import HOSTS as HOOKED
@@ -185,5 +186,6 @@ for command in (
     *notebooks.COMMANDS,
     *history.COMMANDS,
     *_ADDED,
+    studio,
 ):
     app.add_command(command)

@@ -1,58 +1,92 @@
 """Why a recall gave what it gave."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 
-from kenning.memory import addresses, choose, recall
+from kenning.memory import addresses, block, choose
 from kenning.memory.indexer import searched
 from kenning.memory.recall import Recalled
+from kenning.records import Kind
 from kenning.search.rank import Ranking
+from kenning.store import schema
 from kenning.store.space import Rows
 from kenning.text.tokens import clip
 
 _HITS, _REASONS = 12, 4
+_GRADES = {"strong": 0.15, "related": 0.02, "weak": 0.0}
 
 
 def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
-    """Effects are in log odds: for the prompt, towards needing memory; for a hit, against the average candidate."""
+    why = worded(rows, weighed(found), 25)
+    return why | {"hits": why["hits"][:_HITS]}
+
+
+def weighed(found: Recalled, seen: Container[int] = ()) -> dict[str, Any]:
+    """With ids in place of text, and the best hits of each ranking.
+
+    Effects are in log odds: for the prompt, towards needing memory; for a hit, against the average candidate.
+    """
     gate = {"need": round(found.need, 3), "search_gate": choose.SEARCH_GATE, "auto_gate": choose.GATE}
     if not found.rankings:
         return gate | {"method": "nothing in common", "reasons": {}, "hits": []}
-    hits = sorted((hit for one in found.rankings for hit in _hits(rows, found, one)), key=lambda hit: -hit["share"])
+    hits = sorted((hit for one in found.rankings for hit in _hits(found, one, seen)), key=lambda hit: -hit["share"])
     deciding = max(found.rankings, key=lambda one: one.need)
     reasons = _largest({name: effect for name, effect in deciding.verdict.reasons().items() if "always" not in name})
-    return gate | {
-        "method": "keywords and vectors" if deciding.with_vectors else "keywords",
-        "reasons": reasons,
-        "hits": hits[:_HITS],
-    }
+    method = "keywords and vectors" if deciding.with_vectors else "keywords"
+    return gate | {"method": method, "reasons": reasons, "hits": hits}
 
 
-def _hits(rows: Rows, found: Recalled, ranking: Ranking) -> list[dict[str, Any]]:
-    best = np.argsort(-ranking.shares, kind="stable")[:_HITS]
+def worded(rows: Rows, why: dict[str, Any], tokens: int) -> dict[str, Any]:
+    """Give each hit its opening. One that is no longer stored is left out."""
+    ids = [hit["id"] for hit in why["hits"]]
+    stored = {row.id: row for row in rows.visible(schema.passages, "id kind time label text", id=ids)}
+    hits = [
+        {
+            "uri": addresses.short(row.id),
+            "kind": Kind(row.kind).name.lower(),
+            "date": block.day(row.time),
+            "text": clip(" ".join(searched(row.label, row.text).split()), tokens),
+            **{name: hit[name] for name in ("share", "outcome", "reasons")},
+            **graded(hit["share"], why["need"]),
+        }
+        for hit in why["hits"]
+        if (row := stored.get(hit["id"]))
+    ]
+    return why | {"hits": hits}
+
+
+def graded(share: float, need: float) -> dict[str, Any]:
+    """By the chance that it is what the prompt needs."""
+    grade = next(name for name, least in _GRADES.items() if share * need >= least)
+    return (
+        {"score": choose.score(share, need, passes=True), "grade": grade} if share else {"score": None, "grade": None}
+    )
+
+
+def _hits(found: Recalled, ranking: Ranking, seen: Container[int]) -> list[dict[str, Any]]:
     effects = (ranking.effects - ranking.effects.mean(axis=1, keepdims=True)) * (ranking.effects != 0)
-    columns = {int(ranking.ids[at]): at for at in best}
+    fitted, worth = {piece.id for piece in found.fitted}, choose.worthwhile(ranking)
+
+    def outcome(id: int, column: int) -> str:
+        if ranking.need < found.gate:
+            return "dropped by the gate"
+        if id in fitted:
+            return "given earlier" if id in seen else "given"
+        if not worth[column]:
+            return "too weak for its size"
+        return "repeats another hit" if id in found.repeated else "no room in the budget"
+
     return [
         {
-            "uri": addresses.short(piece.id),
-            "text": clip(" ".join(searched(piece.label, piece.text).split()), 25),
-            "share": round(piece.share, 3),
-            "outcome": _outcome(found, ranking, piece.id, columns[piece.id]),
-            "reasons": _largest(dict(zip(ranking.signal_names, effects[:, columns[piece.id]].tolist(), strict=True))),
+            "id": (id := int(ranking.ids[at])),
+            "share": round(float(ranking.shares[at]), 3),
+            "outcome": outcome(id, at),
+            "reasons": _largest(dict(zip(ranking.signal_names, effects[:, at].tolist(), strict=True))),
         }
-        for piece in recall.pieces(rows, ranking, best)
+        for at in np.argsort(-ranking.shares, kind="stable")[:_HITS]
     ]
-
-
-def _outcome(found: Recalled, ranking: Ranking, id: int, column: int) -> str:
-    if ranking.need < found.gate:
-        return "dropped by the gate"
-    if any(piece.id == id for piece in found.fitted):
-        return "given"
-    if not choose.worthwhile(ranking)[column]:
-        return "too weak for its size"
-    return "repeats another hit" if id in found.repeated else "no room in the budget"
 
 
 def _largest(effects: dict[str, float]) -> dict[str, float]:

@@ -9,7 +9,9 @@ from kenning.errors import KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
 from kenning.memory import addresses, block, choose, passages, projects, recall, staleness, touches
+from kenning.memory import given as records
 from kenning.memory.block import Piece
+from kenning.memory.given import Trace
 from kenning.memory.library import skills
 from kenning.memory.markdown import pins
 from kenning.memory.projects import Mode, Project
@@ -61,10 +63,17 @@ class Context:
     has_policy: bool = False
     lists_skills: bool = False
     """Whether the host offers the stored skills in a list of its own."""
+    session: str = ""
+    """The host's id for the conversation."""
+
+
+class _Traced:
+    __slots__ = ("trace",)  # So `vars` gives the texts alone.
+    trace: Trace
 
 
 @dataclass
-class Additions:
+class Additions(_Traced):
     policy: str = ""
     profile: str = ""
     skills: str = ""
@@ -99,6 +108,7 @@ def before_step(
 ) -> Additions:
     """`paths` are the files that the agent has just read or edited for the first time."""
     settings, project, added = memory.settings(), projects.find(rows, folder), Additions()
+    added.trace = trace = Trace(settings.capture and settings.recall and project.mode == Mode.ON, prompt.strip()[:400])
     if project.mode == Mode.OFF or not settings.recall:
         return added
     own, given = own_passages(rows, context, manner.stand_ins), given_passages(rows, context)
@@ -113,7 +123,8 @@ def before_step(
         share = manner.room // (3 if prompt or paths else 2)
         standing, left_out = _profile(rows, project, min(settings.profile_tokens, share), given, top)
         added.policy = manner.policy.format(mode=_READ_ONLY * (project.mode == Mode.READ_ONLY), more=_MORE * left_out)
-        added.profile = _give(standing, given)
+        trace.blocks.append(("profile", entries := _give(standing, given)))
+        added.profile = block.render(entries)
         pinned = pins.paths(rows, project)
         if not context.lists_skills:
             most = min(skills.CATALOGUE_TOKENS, share // (2 if pinned else 1), room())
@@ -125,7 +136,12 @@ def before_step(
         previous = _previous_prompt(rows, own, prompt)
         ask = recall.Ask(prompt, project, in_conversation=own, given=given, previous=previous, top=top)
         found = recall.recall(memory, rows, ask, max(min(settings.recall_tokens, room()), 0))
-        added.recall = found.rendered
+        added.recall, trace.recalled, trace.seen = (
+            found.rendered,
+            found,
+            frozenset(p.id for p in found.fitted if p.id in given),
+        )
+        trace.blocks.append(("recall", found.entries))
         given.update(piece.id for piece in found.fitted)
     blocks = []
     for path in (touches.relative(path, folder) for path in paths[:_MOST_FILES]):
@@ -133,14 +149,21 @@ def before_step(
             mentioned = touches.mentions(index, path, project.scopes)
         blocks.append(_give(touches.notes(rows, path, mentioned, project.scopes, set(own)), given))
     most = max(min(_MOST_FILE_BLOCKS, room() // touches.TOKENS), 0)
-    added.files = "\n".join([text for text in blocks if text][:most])
+    blocks = [entries for entries in blocks if entries][:most]
+    added.files = "\n".join(map(block.render, blocks))
+    trace.blocks += [("files", entries) for entries in blocks]
     return added
 
 
-def _give(pieces: list[Piece], given: set[int]) -> str:
+def record(memory: Memory, context: Context, added: Additions) -> None:
+    if context.session:
+        records.keep(memory.space, host(context.host).session_name(context.session), added.trace, dict(vars(added)))
+
+
+def _give(pieces: list[Piece], given: set[int]) -> list[block.Entry]:
     new = [piece for piece in pieces if piece.id not in given]
     given.update(piece.id for piece in new)
-    return block.render(block.merge(new, {}))
+    return block.merge(new, {})
 
 
 def _previous_prompt(rows: Rows, own: list[int], prompt: str) -> str:
@@ -178,13 +201,14 @@ def given_passages(rows: Rows, context: Context) -> set[int]:
 
 
 def _profile(rows: Rows, project: Project, budget: int, given: set[int], top: str) -> tuple[list[Piece], bool]:
-    """Personal preferences and the project's notes take turns, newest first, so neither crowds the other out."""
+    """After what is pinned, personal preferences and the project's notes take turns, the newest first."""
     turns: list[tuple[int, int]] = []
     for scope in project.scopes:
         turns += enumerate(
             rows.column(schema.files, "id", "-updated_at -id", _MOST_STANDING, standing=True, scope=scope)
         )
     order = {file_id: turn for turn, file_id in turns}
+    order |= dict.fromkeys(rows.column(schema.files, "id", pinned=True, replaced_by=None, scope=project.scopes), -1)
     found = rows.all(schema.passages, block.COLUMNS, "id", file_id=list(order))
     wanted = [Piece.of(row) for row in sorted(found, key=lambda row: order[row.file_id]) if row.id not in given]
     wanted = staleness.marked(rows, choose.distinct(wanted), top, project.id)

@@ -12,7 +12,7 @@ from kenning.distil.runner import Runner
 from kenning.memory.library.resources import KIND as ADD
 from kenning.memory.library.resources import run as add_documents
 from kenning.memory.service import Service
-from kenning.server import operations
+from kenning.server import operations, studio
 from kenning.server.guard import Access, Guard
 from kenning.server.own import (
     choices,
@@ -22,9 +22,11 @@ from kenning.server.own import (
     history,
     hooks,
     library,
+    machine,
     memories,
     moving,
     notebooks,
+    views,
 )
 from kenning.server.rates import Rates
 from kenning.server.routing import Refusal, failure
@@ -47,7 +49,7 @@ from kenning.server.wire import (
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
-    *(library, moving, history, forgetting, memories, distil, notebooks),
+    *(library, moving, history, forgetting, memories, distil, notebooks, views, machine, studio),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 ROUTES += operations.routes
@@ -57,7 +59,7 @@ def create_app(service: Service, access: Access) -> Starlette:
     service.jobs.kinds |= {ADD: add_documents, workspace.KIND: partial(workspace.copy, service)}
     traffic = Traffic()
     app = Starlette(
-        routes=ROUTES,
+        routes=[*ROUTES, *studio.pages],
         middleware=[
             Middleware(Meter, traffic=traffic, settings=service.settings),
             Middleware(Guard, service=service, access=access),

@@ -1,4 +1,4 @@
-"""Who may talk to the server, and as whom: programs on this machine that hold a key, and no web page."""
+"""Who may talk to the server, and as whom: programs on this machine that hold a key, and no web page but Studio."""
 
 import hmac
 import re
@@ -12,10 +12,12 @@ from kenning.errors import Denied, Invalid, KenningError, Unauthenticated
 from kenning.memory import accounts
 from kenning.memory.accounts import ROOT, Identity
 from kenning.memory.service import Service
+from kenning.server.passes import PREFIX, Passes
 from kenning.server.routing import answer, failure
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)
 _OPEN = ("/health", "/ready")
+_OWN, _ENTER = "/api/v1/kenning/", "/api/v1/kenning/studio/enter"
 _ADMIN = "/api/v1/admin/"
 _WHERE = "The home's own is in its file `key`, and `kenning admin` makes a user's."
 
@@ -26,6 +28,7 @@ class Access:
     """`local`, `none`, `keys` or `trusted`."""
     home_key: str = field(repr=False)
     root_key: str = field(default="", repr=False)
+    passes: Passes = field(default_factory=Passes)
 
 
 class Guard:
@@ -40,14 +43,23 @@ class Guard:
         try:
             headers = Headers(scope=scope)
             _check_origin(headers)
-            scope["state"] = {"identity": self._identify(headers, scope["path"])}
+            key = self._key(headers, path := scope["path"])
+            is_open = path == _ENTER or f"{path}/".startswith("/studio/")  # The same for everybody.
+            scope["state"] = {"identity": None if is_open else self._identify(key, headers, path), "key": key}
         except KenningError as error:
             return await _refusal(error, scope["path"])(scope, receive, send)
         return await self._app(scope, receive, send)
 
-    def _identify(self, headers: Headers, path: str) -> Identity | None:
+    def _key(self, headers: Headers, path: str) -> str:
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         key = headers.get("x-api-key") or (bearer.strip() if scheme.lower() == "bearer" else "")
+        if not key.startswith(PREFIX):
+            return key
+        if not path.startswith(_OWN) or path.startswith(f"{_OWN}studio/"):
+            raise Denied("A browser's pass opens only the routes that Studio uses.")
+        return self._access.passes.key_for(key)
+
+    def _identify(self, key: str, headers: Headers, path: str) -> Identity | None:
         if _same(key, self._access.home_key):
             return self._local
         if self._access.mode == "none":

@@ -174,6 +174,7 @@ files = _table(
     _column("tags", JSON),
     _column("created_at", BigInteger),
     _column("updated_at", BigInteger),
+    Column("pinned", Boolean),  # True for a memory that the user put first in the profile.
     Column("origin", Text),  # The path or URL that it was added from.
     Column("digest", LargeBinary),  # Of the bytes that were last seen there.
     Column("replaced_by", _ID),  # The memory that took its place, which may since have been forgotten.
@@ -184,6 +185,7 @@ files = _table(
     Index("files_by_parent", "space_id", "parent", "path").ddl_if("sqlite"),
     Index("files_in_parent", "space_id", "parent").ddl_if("postgresql"),  # Its keys are too short for both.
     Index("files_standing", "space_id", "standing", "scope"),
+    Index("files_pinned", "space_id", "pinned"),
 )
 
 originals = Table(
@@ -237,6 +239,16 @@ evidence = _table(
     Index("evidence_by_file", "file_id"),
     Index("evidence_by_version", "version_id"),
     Index("evidence_by_passage", "passage_id"),
+)
+
+injections = _table(  # What each step was given: see `memory/given.py`.
+    "injections",
+    _column("session", LargeBinary),  # A keyed hash of its name,
+    Column("prompt", LargeBinary),  # and one of the prompt's opening.
+    _column("time", BigInteger),
+    _column("record", JSON),
+    Index("injections_by_session", "space_id", "session", "time"),
+    Index("injections_by_time", "space_id", "time"),
 )
 
 spending = _keyed(

@@ -170,6 +170,7 @@ class _Step:
             [id for one in seen for id in one.message_ids],
             [address for one in seen for address in one.addresses],
             has_policy=bool(self._event.agent_id) or any(one.is_policy for one in seen),
+            session="" if self._event.agent_id else self._event.session_id,
         )
         manner = turns.Manner(turns.stated_policy(host.tools), host.limit // 4, talk.stand_ins)
         with self._memory.space.read() as rows:
@@ -180,6 +181,7 @@ class _Step:
                     break
                 # Some scripts take more of the host's units than our tokens allow for.
                 manner = replace(manner, room=int(0.9 * manner.room * host.limit / size))
+        turns.record(self._memory, context, added)
         if text:
             talk.window.hand(text)
         return text

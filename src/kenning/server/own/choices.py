@@ -24,7 +24,7 @@ class Change(InFolder):
 def offer(call: Call, given: InFolder) -> dict[str, Any]:
     """The stored skills come along, so that a prompt costs the plugin one request."""
     with call.memory.space.read() as rows:
-        project = projects.find(rows, given.folder)
+        project = projects.find(rows, given.place)
         chosen = choices.of(rows, [project.id, *project.absorbs])
         return {"project": project.name, "choices": chosen, "skills": library.offered(rows, project)}
 
@@ -32,7 +32,7 @@ def offer(call: Call, given: InFolder) -> dict[str, Any]:
 @routes.on("POST", "/choices/change")
 def change(call: Call, given: Change) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        if (project := projects.ensure(rows, given.folder)) is projects.NO_PROJECT:
+        if (project := projects.ensure(rows, given.place)) is projects.NO_PROJECT:
             raise Invalid("The home folder is not a project. Run this in a project.")
         choices.change(rows, project.id, given.kinds, given.action, given.names)
     return offer(call, given)

@@ -20,6 +20,12 @@ routes = Routes("/api/v1/kenning")
 
 class InFolder(Input):
     folder: Folder | None = None
+    peer: str | None = Field(None, pattern=r"^[\w.@-]+$", max_length=2000)
+    """Names the project, for a caller that is in no folder."""
+
+    @property
+    def place(self) -> projects.Place:
+        return self.folder or self.peer
 
 
 class Status(InFolder):
@@ -77,14 +83,14 @@ def status(call: Call, given: Status) -> dict[str, Any]:
         server["distillation"] = ledger.overview(rows, call.memory.settings())
     following = call.service.follower.summary() if call.identity.local else []
     server["vault"] = call.service.vault.state() if call.identity.local else None
-    return server | call.memory.status(given.folder) | {"following": following}
+    return server | call.memory.status(given.place) | {"following": following}
 
 
 @routes.on("POST", "/remember")
 def remember(call: Call, given: Remember) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        file = memories.remember(rows, given.text, given.folder, given.general, list(map(call.path, given.replaces)))
-        project = None if given.general else projects.find(rows, given.folder).name
+        file = memories.remember(rows, given.text, given.place, given.general, list(map(call.path, given.replaces)))
+        project = None if given.general else projects.find(rows, given.place).name
     return {"uri": SCHEME + file.path, "text": file.text, "project": project}
 
 
@@ -108,7 +114,7 @@ def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
 @routes.on("POST", "/project")
 def switch_project(call: Call, given: Switch) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        return projects.switch(rows, given.folder, given.mode).summary()
+        return projects.switch(rows, given.place, given.mode).summary()
 
 
 @routes.on("POST", "/step", quick=Memory.is_ready)
@@ -116,6 +122,7 @@ def before_step(call: Call, given: Step) -> dict[str, Any]:
     call.memory.get_ready(given.patience)
     with call.memory.space.read() as rows:
         added = turns.before_step(call.memory, rows, given.folder, given.prompt, given.files, given.context)
+    turns.record(call.memory, given.context, added)
     return vars(added) | ({"notice": lending.notice(call.memory)} if given.lends_model else {})
 
 

@@ -12,7 +12,7 @@ from kenning.memory.history.logs import Filters
 from kenning.records import LAST_TIME
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Input, Routes
+from kenning.server.routing import Id, Input, Routes
 
 routes = Routes("/api/v1/kenning")
 _Name = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4096)]
@@ -44,6 +44,7 @@ class Listing(InFolder):
     host: str | None = None
     query: str | None = None
     limit: int = Field(20, ge=1, le=100_000)
+    offset: Id = 0
 
 
 class Named(Input):
@@ -81,7 +82,7 @@ def follow(call: Call, given: Follow) -> list[dict[str, Any]]:
 def list_sessions(call: Call, given: Listing) -> dict[str, Any]:
     call.memory.get_ready(4 if given.query else 1)
     with call.memory.space.read() as rows:
-        project, allowed = projects.find(rows, given.folder), call.scopes(rows)
+        project, allowed = projects.find(rows, given.place), call.scopes(rows)
         scopes = allowed if given.all_projects else [s for s in project.scopes if allowed is None or s in allowed]
         every = earlier.newest(rows, scopes, given.host)
         if given.query is None:
@@ -91,7 +92,8 @@ def list_sessions(call: Call, given: Listing) -> dict[str, Any]:
                 project.require(projects.Mode.ON, projects.Mode.READ_ONLY)
             asker = projects.NO_PROJECT if given.all_projects else project
             found = earlier.search(call.memory, rows, given.query, asker, every)
-        listed = [earlier.summary(rows, one) | ({"match": text} if text else {}) for one, text in found[: given.limit]]
+        page = found[given.offset :][: given.limit]
+        listed = [earlier.summary(rows, one) | ({"match": text} if text else {}) for one, text in page]
     return {"sessions": listed, "total": len(found)}
 
 

@@ -14,6 +14,7 @@ from kenning.memory.projects import Mode
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Id, Input, Routes, always
+from kenning.server.wire.resources import upload
 from kenning.store.space import Rows
 from kenning.text.redact import redact
 
@@ -38,10 +39,13 @@ class Named(Input):
     name: str
 
 
+routes.on("POST", "/upload")(upload)
+
+
 @routes.on("POST", "/add")
 def add(call: Call, given: Add) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        parent = "resources" if given.shared else resources.home_for(rows, given.folder, given.general)
+        parent = "resources" if given.shared else resources.home_for(rows, given.place, given.general)
     if given.upload:
         claimed = uploads.claim(call.memory.home, call.memory.space, given.upload)
         source = Source.of_upload(claimed, given.source, origin=f"{call.identity.user}:{given.source}")

@@ -3,9 +3,12 @@
 from typing import Any
 
 from kenning.distil import ledger
+from kenning.errors import Invalid
 from kenning.memory import memories
 from kenning.server.call import Call
 from kenning.server.routing import Id, Input, Routes
+from kenning.store import schema
+from kenning.text import markup
 
 routes = Routes("/api/v1/kenning")
 
@@ -20,6 +23,10 @@ class Edit(At):
     """The text that the edit began from. If the memory has changed since, that change is a version behind this one."""
 
 
+class Pin(At):
+    on: bool = True
+
+
 class Commit(Input):
     id: Id
 
@@ -27,7 +34,22 @@ class Commit(Input):
 @routes.on("POST", "/memory/history")
 def history(call: Call, given: At) -> dict[str, Any]:
     with call.memory.space.read() as rows:
-        return memories.history(rows, memories.get(rows, call.path(given.uri)))
+        file = memories.get(rows, call.path(given.uri))
+        found: dict[str, Any] = memories.history(rows, file)
+        found |= {"pinned": bool(file.pinned), "standing": file.standing}
+    before = ""
+    for version in found["versions"]:
+        version["difference"], before = markup.difference(before, version["text"]), version["text"]
+    return found
+
+
+@routes.on("POST", "/memory/pin")
+def pin(call: Call, given: Pin) -> None:
+    """A pinned memory opens every conversation in its project, ahead of the other standing ones."""
+    with call.memory.space.write() as rows:
+        if (file := memories.get(rows, call.path(given.uri))).replaced_by and given.on:
+            raise Invalid("This memory is outdated. Pin the one that replaced it.")
+        rows.update(schema.files, {"pinned": given.on or None}, id=file.id)
 
 
 @routes.on("POST", "/memory/edit")

@@ -48,7 +48,8 @@ export function survey(session) {
     }
   }
   const recent = { message_ids: ids.slice(-MOST_REPORTED), addresses: addresses.slice(-MOST_REPORTED) }
-  return { context: { host: 'dsh', ...recent, has_policy: parts.has('policy'), lists_skills: true }, parts }
+  const about = { host: 'dsh', session: session.header.id, has_policy: parts.has('policy'), lists_skills: true }
+  return { context: { ...about, ...recent }, parts }
 }
 
 /** @param {string} text told to the user, on DSH's terminal */
