@@ -4,11 +4,13 @@ import random
 import sqlite3
 from contextlib import closing
 from io import BytesIO
+from pathlib import Path
 from zipfile import ZipFile
 
 import logs
 import pytest
 from fuzzing import damage, readers, routes
+from support import kenning
 
 from kenning.documents.ignoring import Rules
 from kenning.errors import Invalid
@@ -40,12 +42,20 @@ def test_a_reader_accepts_or_refuses_whatever_it_is_given(name):
 FOUND = [
     ("gitignore", b"*" * 90 + b"x"),
     ("period", b"a/" * 5000),
+    ("url", b"https://" + b"a://b/" * 60_000),
+    ("openviking_settings", b'{"storage": {"workspace": "~nobody-at-all/data"}}'),
 ]
 
 
 @pytest.mark.parametrize(("name", "data"), FOUND, ids=[name for name, _ in FOUND])
 def test_what_once_broke_a_reader_is_accepted_or_refused(name, data):
     readers.attempt(name, data)
+
+
+def test_a_file_whose_name_begins_with_a_tilde_can_be_added():
+    Path("~$notes.md").write_text("The heron is grey.")
+    kenning("add", "~$notes.md", cwd=Path.cwd())
+    assert "grey" in kenning("recall", "heron", cwd=Path.cwd())
 
 
 def test_an_ignore_rule_with_many_stars_means_what_it_says():

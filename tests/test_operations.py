@@ -312,3 +312,39 @@ def test_unloading_never_hides_a_write(api):
         finally:
             done.set()
     assert unloads.result() > 10
+
+
+def test_a_full_user_is_refused_whole_and_can_still_read_and_make_room(home):
+    configure(home, user_megabytes=1)
+    with Api(home) as api:
+        (ada, bob), big = users(api, "ada", "bob"), "Reeds sway. " * 25_000
+        ada.say("s", f"The heron is {MARK}. {big}", at="2026-01-01T00:00:00Z")
+        ada.write("viking://~/resources/a.md", big)
+        ada.add("b.md", big, parent="viking://~/resources")
+        said = {"messages": [{"role": "user", "content": text} for text in ("Quokkas smile.", big)]}
+        refusals = [
+            ada.refusal("POST", "/sessions/t/messages/batch", said),
+            ada.refusal(
+                "POST", "/content/write", {"uri": "viking://~/resources/a.md", "content": big, "mode": "append"}
+            ),
+            ada.refusal(
+                "POST", "/fs/cp", {"from_uri": "viking://~/resources/a.md", "to_uri": "viking://~/resources/c.md"}
+            ),
+        ]
+        assert {one[:2] for one in refusals} == {(429, "RESOURCE_EXHAUSTED")} and "1 MB" in refusals[0][2]
+        assert (ada.find("quokkas"), ada.read("viking://~/resources/a.md")) == ([], big)
+        for other in (bob, *[api] * 4):
+            other.call("POST", "/sessions/t/messages/batch", said)
+        ada.say("s", f"The heron is {MARK}. {big}", at="2026-01-01T00:00:00Z")  # A replay adds nothing.
+        ada.write("viking://~/resources/a.md", big.replace("Reeds", "Weeds"))
+        ada.own("forget", text=MARK)
+        assert ada.call("POST", "/sessions/t/messages/batch", said)
+
+
+def test_waiting_uploads_have_the_same_limit(home):
+    configure(home, user_megabytes=1)
+    with Api(home) as api:
+        (ada,) = users(api, "ada")
+        sent = [ada.http.post("/api/v1/resources/temp_upload", files={"file": ("a", bytes(400_000))}) for _ in range(3)]
+        assert [one.status_code for one in sent] == [200, 200, 429]
+        assert api.upload("a", bytes(2_000_000))

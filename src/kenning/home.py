@@ -40,6 +40,14 @@ class Home:
         return self.key()
 
 
+def expanded(name: str) -> Path:
+    """With `~` as the home folder. A name such as `~$report.docx`, which is no user's, stays as it is."""
+    try:
+        return Path(name).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(name)
+
+
 def proof(key: str, challenge: str, port: int) -> str:
     """Show knowledge of the key without revealing it. The port stops another listener from relaying the answer."""
     return hmac.new(key.encode(), f"{port}:{challenge}".encode(), "sha256").hexdigest()

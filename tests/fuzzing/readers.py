@@ -338,7 +338,8 @@ def openviking_settings(data):
     openviking.server_file().parent.mkdir(exist_ok=True)
     (Path.home() / "data" / "viking").mkdir(parents=True, exist_ok=True)
     openviking.server_file().write_bytes(data)
-    openviking.server(None)
+    with suppress(OSError):  # The command tells of one in a sentence.
+        openviking.server(None)
 
 
 @target(

@@ -12,7 +12,7 @@ from kenning.cli.options import json_option, text_of
 from kenning.cli.progress import follow
 from kenning.cli.terminal import here, say, show
 from kenning.errors import Invalid, NotFound
-from kenning.home import Home
+from kenning.home import Home, expanded
 
 _SHARED = "viking://agent/skills"
 _shared = click.option("--shared", is_flag=True, help="The account's, which all of its users see.")
@@ -49,7 +49,7 @@ def add(sources: tuple[str, ...], general: bool, shared: bool, as_json: bool) ->
 
 
 def _existing(name: str) -> Path:
-    if not (path := Path(name).expanduser().resolve()).exists() or not name:
+    if not (path := expanded(name).resolve()).exists() or not name:
         raise NotFound(f"There is no file or folder at {path}. A URL begins with https://.")
     return path
 

@@ -1,7 +1,6 @@
 """Commands for the user's own Markdown: pinned notes and the vault."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,7 +9,7 @@ from kenning import client
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import counted, day, here, show
 from kenning.errors import Invalid
-from kenning.home import Home
+from kenning.home import Home, expanded
 
 _MOST_SHOWN = 30
 
@@ -63,7 +62,7 @@ def _whole(name: str) -> str:
     """A link stays a link, so that a pin follows it when it is pointed elsewhere."""
     if not name:
         raise Invalid("The path is empty.")
-    return text_of((os.path.normpath(Path(name).expanduser().absolute()),))
+    return text_of((os.path.normpath(expanded(name).absolute()),))
 
 
 def _show_pins(pins: list[dict[str, Any]], as_json: bool) -> None:

@@ -10,7 +10,7 @@ from kenning import client, folders
 from kenning.cli.terminal import counted, day, say, show, when
 from kenning.errors import Conflict, Denied, Invalid
 from kenning.git import Repository
-from kenning.home import Home
+from kenning.home import Home, expanded
 from kenning.memory.handoff import inbox, patch
 from kenning.memory.handoff.card import SWITCHED_OFF, Item, Section, make
 from kenning.memory.handoff.inbox import Parcel
@@ -162,9 +162,9 @@ def _place() -> Path | None:
     settings = load(path := Home().settings)
     if not settings.handoff:
         raise Denied(SWITCHED_OFF)
-    if settings.inbox and not Path(settings.inbox).expanduser().is_absolute():
+    if settings.inbox and not expanded(settings.inbox).is_absolute():
         raise Invalid(f"{path}: inbox must be a whole path, such as ~/Sync/kenning, not {settings.inbox!r}.")
-    return Path(settings.inbox).expanduser() if settings.inbox else None
+    return expanded(settings.inbox) if settings.inbox else None
 
 
 def _how_to_name_it() -> str:

@@ -5,8 +5,10 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
+from kenning.errors import TooLarge
 from kenning.text.redact import MARK, redact
 
+MAX_LENGTH = 8000
 _MAX_NAME_BYTES = 120
 _URL = re.compile(r"(?:https?|ssh)://\S|git@[\w.-]+:\S", re.IGNORECASE)
 _FORGE_ROOT = re.compile(
@@ -23,7 +25,9 @@ _SECRET_VALUE = re.compile(
 
 
 def is_url(text: str) -> bool:
-    return bool(_URL.match(text))
+    if (found := bool(_URL.match(text))) and len(text) > MAX_LENGTH:
+        raise TooLarge(f"A URL may have {MAX_LENGTH:,} characters.")
+    return found
 
 
 def shown(url: str) -> str:

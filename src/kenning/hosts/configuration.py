@@ -94,6 +94,6 @@ def _says(text: str, settings: Any) -> bool:
     """Whether a stricter parser than tomlkit reads these settings in the text. An empty table is as good as none."""
     try:
         read, meant = tomllib.loads(text), settings.unwrap()
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return False
     return all(read.get(name, {}) == meant.get(name, {}) for name in read | meant)

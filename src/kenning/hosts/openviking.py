@@ -10,16 +10,17 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from kenning.errors import Invalid, NotFound
+from kenning.home import expanded
 from kenning.hosts import edits
 from kenning.hosts.reading.values import obj
 
 
 def server_file() -> Path:
-    return Path(os.environ.get("OPENVIKING_CONFIG_FILE") or "~/.openviking/ov.conf").expanduser()
+    return expanded(os.environ.get("OPENVIKING_CONFIG_FILE") or "~/.openviking/ov.conf")
 
 
 def client_file() -> Path:
-    return Path(os.environ.get("OPENVIKING_CLI_CONFIG_FILE") or "~/.openviking/ovcli.conf").expanduser()
+    return expanded(os.environ.get("OPENVIKING_CLI_CONFIG_FILE") or "~/.openviking/ovcli.conf")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def server(workspace: Path | None) -> Server:
 
 def _workspace(given: Path | None, storage: dict[str, Any], config: Path) -> Path:
     """A relative path depends on where the server was started, so the likely places are tried."""
-    named = given or Path(os.path.expandvars(str(storage.get("workspace") or "./data"))).expanduser()
+    named = given or expanded(os.path.expandvars(str(storage.get("workspace") or "./data")))
     bases = [Path.cwd()] if given else [config.parent, Path.cwd(), Path.home()]
     found = {(base / named).resolve() for base in bases if (base / named / "viking").is_dir()}
     if len(found) != 1:

@@ -137,9 +137,10 @@ def put(rows: Rows, contents: Sequence[Content], scope: int | None = None) -> di
     for holder, group in groupby(contents, lambda one: places.holder(rows, one.path)):
         some = {one.path: one for one in group}
         outcomes |= dict.fromkeys(some, "created")
-        for row in holder.all(files, "id path is_dir scope text updated_at", path=list(some)):
+        for row in holder.all(files, "id path is_dir scope size text updated_at", path=list(some)):
             outcomes[row.path] = _replace(holder, row, some.pop(row.path))
         new = [(one, _row(one, scopes[addresses.parent(path)])) for path, one in some.items()]
+        holder.space.quota.admit(holder, (row["size"] for _, row in new))
         ids = holder.add_all(files, [row for _, row in new])
         _fill(holder, [(id, row["scope"], one) for id, (one, row) in zip(ids, new, strict=True)])
         for id, (one, _) in zip(ids, new, strict=True):
@@ -268,15 +269,17 @@ def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
         if content.source:
             rows.update(files, _source(content), id=row.id)
         return "unchanged"
+    changing, keeps_versions = _changing(content), places.kind(row.path) == Kind.MEMORY
+    rows.space.quota.admit(rows, [changing["size"] - row.size + keeps_versions * len(content.text)])
     old = {id: (label, text) for id, label, text in rows.all(passages, "id label text", file_id=row.id)}
     known = {old[one.passage_id]: one for one in rows.all(vectors, "passage_id embedder_id data", passage_id=list(old))}
     outdated = rows.first(passages, "replaced_by outdated_at", file_id=row.id, replaced_by__gt=0)
-    if places.kind(row.path) == Kind.MEMORY:
+    if keeps_versions:
         record_first(rows, row)
         version = record(rows, row.id, content.text, content.when, *content.change or ("edit", None))
         rows.update(versions, {"displaced": min(old, default=None)}, id=version)
     _empty(rows, [row.id])
-    rows.update(files, _changing(content), id=row.id)
+    rows.update(files, changing, id=row.id)
     # A passage that reads as before keeps its vector.
     kept = [
         (id, known.get((piece["label"], piece["text"]))) for id, piece in _fill(rows, [(row.id, row.scope, content)])

@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from kenning.errors import Invalid
+from kenning.home import expanded
 from kenning.hosts.dsh.install import BUNDLE, Dsh
 from kenning.hosts.reading.places import folder
 
@@ -45,7 +46,7 @@ class Skill:
     def is_from(self, source: str) -> bool:
         """`source` is an agent or a path."""
         paths = (*self.sources, str(self.path))
-        return source.lower() in self.sources.values() or str(Path(source).expanduser().absolute()) in paths
+        return source.lower() in self.sources.values() or str(expanded(source).absolute()) in paths
 
 
 def known_folders() -> dict[str, Path]:

@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from kenning.home import expanded
 from kenning.records import now
 
 QUIET = 10 * 60 * 1000
@@ -56,7 +57,7 @@ def recording() -> Iterator[list[Search]]:
 def folder(variable: str, default: str) -> Path:
     given = _variables.get()
     variables = given if given is not None and variable.endswith(FOLDER_VARIABLES) else os.environ
-    return Path(variables.get(variable, "").strip() or default).expanduser().absolute()
+    return expanded(variables.get(variable, "").strip() or default).absolute()
 
 
 def application_data() -> Path:

@@ -107,7 +107,7 @@ def _predecessor(rows: Rows, folder: Folder, time: int | None) -> Checkout | Non
 
 
 def _made(born: str) -> int:
-    return int(made) if (made := born.partition(":")[0]).isdecimal() else 0
+    return int(made) if (made := born.partition(":")[0][:18]).isdecimal() else 0
 
 
 def _by_origin(rows: Rows, origin: str, root: str) -> Checkout:
