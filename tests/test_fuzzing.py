@@ -42,6 +42,8 @@ def test_a_reader_accepts_or_refuses_whatever_it_is_given(name):
 FOUND = [
     ("gitignore", b"*" * 90 + b"x"),
     ("period", b"a/" * 5000),
+    *(("own_settings", b"port = " + number) for number in (b"9" * 5000, b"0x" + b"f" * 5000, b"'%s'" % (b"9" * 5000))),
+    ("own_settings", b"port = " + b"[" * 5000),
     ("url", b"https://" + b"a://b/" * 60_000),
     ("openviking_settings", b'{"storage": {"workspace": "~nobody-at-all/data"}}'),
 ]

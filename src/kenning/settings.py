@@ -52,7 +52,7 @@ class Settings:
     @property
     def is_public(self) -> bool:
         """Whether other machines are meant to reach the server."""
-        return bool(self.public_url) or not ipaddress.ip_address(self.listen).is_loopback
+        return str(ipaddress.ip_address(self.listen)) not in ("127.0.0.1", "::1") or bool(self.public_url)
 
     @property
     def borrows(self) -> bool:
@@ -92,7 +92,7 @@ TEMPLATE = """\
 
 # For a team's server. The first seven need a restart. listen and public_url give the 0s below other defaults.
 # database = ""           # a postgresql:// URL, in place of this home's own file
-# listen = "127.0.0.1"    # any but a loopback address needs auth = "keys"
+# listen = "127.0.0.1"    # any other needs auth = "keys"
 # public_url = ""         # the address that users are given, as in https://memory.example.com
 # metrics_key = ""        # opens /metrics, and nothing else
 # log_to = "file"         # or "stderr"
@@ -155,11 +155,13 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
     except UnicodeDecodeError:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise Invalid(f"{path} is not valid TOML: {error}.") from None
 
 
 def convert(name: str, value: object, source: str) -> Any:
+    if isinstance(value, int) and value.bit_length() > 64:  # Python refuses to print the longest.
+        raise Invalid(f"{source} is too large a number.")
     setting, word = _FIELDS[name], str(value).strip().lower()
     if setting.type is bool:
         if word not in SWITCH:
@@ -167,7 +169,7 @@ def convert(name: str, value: object, source: str) -> Any:
         return SWITCH[word]
     if setting.type is int:
         low, high = setting.metadata["range"]
-        if not (word.isdecimal() and low <= int(word) <= high):
+        if not (word.isdecimal() and len(word) < 20 and low <= int(word) <= high):
             raise Invalid(f"{source} must be a whole number from {low} to {high}, not {value!r}.")
         return int(word)
     if choices := setting.metadata.get("choices"):

@@ -1,7 +1,6 @@
-"""Who may talk to the server, and as whom: programs on this machine that hold a key, and no web page but Studio."""
+"""Who may talk to the server, and as whom: programs that hold a key, and no web page but Studio."""
 
 import hmac
-import re
 from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
@@ -12,11 +11,11 @@ from kenning.errors import Denied, Invalid, KenningError, Unauthenticated
 from kenning.memory import accounts
 from kenning.memory.accounts import ROOT, Identity
 from kenning.memory.service import Service
+from kenning.server.origins import Origins
 from kenning.server.passes import PREFIX, Passes
-from kenning.server.routing import answer, failure
+from kenning.server.routing import answer, failure, off_loop
 
-_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)
-_OPEN = ("/health", "/ready")
+_OPEN, _METRICS = ("/health", "/ready"), "/metrics"
 _OWN, _ENTER = "/api/v1/kenning/", "/api/v1/kenning/studio/enter"
 _ADMIN = "/api/v1/admin/"
 _WHERE = "The home's own is in its file `key`, and `kenning admin` makes a user's."
@@ -36,16 +35,17 @@ class Guard:
         self._app, self._service, self._access = app, service, access
         self._local = Identity(*service.identity, "admin", local=True)
         self._anybody = Identity(*service.identity, "user")
+        self._origins, self._metrics_key = Origins(service.settings()), service.settings().metrics_key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         try:
             headers = Headers(scope=scope)
-            _check_origin(headers)
+            self._origins.check(scope, headers)
             key = self._key(headers, path := scope["path"])
             is_open = path == _ENTER or f"{path}/".startswith("/studio/")  # The same for everybody.
-            scope["state"] = {"identity": None if is_open else self._identify(key, headers, path), "key": key}
+            scope["state"] = {"identity": None if is_open else await self._identify(key, headers, scope), "key": key}
         except KenningError as error:
             return await _refusal(error, scope["path"])(scope, receive, send)
         return await self._app(scope, receive, send)
@@ -59,46 +59,46 @@ class Guard:
             raise Denied("A browser's pass opens only the routes that Studio uses.")
         return self._access.passes.key_for(key)
 
-    def _identify(self, key: str, headers: Headers, path: str) -> Identity | None:
+    async def _identify(self, key: str, headers: Headers, scope: Scope) -> Identity | None:
         if _same(key, self._access.home_key):
+            if not self._origins.is_nearby(scope, headers):
+                raise Unauthenticated("The home's own key works only on the server's machine. Use a user's key.")
             return self._local
+        if (path := scope["path"]) == _METRICS and _same(key, self._metrics_key):
+            return ROOT
         if self._access.mode == "none":
             return self._anybody
         if not key:
             if path in _OPEN:
                 return None
             raise Unauthenticated(f"The API key is missing. {_WHERE}")
-        identity = self._holder(key)
+        identity = await self._holder(key)
         return self._vouched_for(headers, path) if identity == ROOT and self._access.mode == "trusted" else identity
 
-    def _holder(self, key: str) -> Identity:
+    async def _holder(self, key: str) -> Identity:
         if _same(key, self._access.root_key):
             return ROOT
-        with self._service.space.read() as rows:
-            identity = accounts.holder(rows, key)
+        # A database that is slow to answer must not hold up the probes.
+        identity = await off_loop(self._look_up, key) if self._service.database.is_shared else self._look_up(key)
         if identity is None or (identity == ROOT and self._access.root_key):
             raise Unauthenticated(f"The API key is wrong. {_WHERE}")
         return identity
+
+    def _look_up(self, key: str) -> Identity | None:
+        with self._service.space.read() as rows:
+            return accounts.holder(rows, key)
 
     def _vouched_for(self, headers: Headers, path: str) -> Identity:
         """A gateway holds the root key, and names the user."""
         account, user, role = (headers.get(f"x-openviking-{name}", "") for name in ("account", "user", "role"))
         if not (account and user):
-            if path in _OPEN or path.startswith(_ADMIN):
+            if path in (*_OPEN, _METRICS) or path.startswith(_ADMIN):
                 return ROOT
             raise Invalid("A trusted request must name its user in X-OpenViking-Account and X-OpenViking-User.")
         if path.startswith(_ADMIN) and role in ("", "root"):
             return ROOT
         names = accounts.check_name(account, "account"), accounts.check_name(user, "user")
         return Identity(*names, "admin" if role == "admin" else "user")
-
-
-def _check_origin(headers: Headers) -> None:
-    host = headers.get("host", "")
-    if not _LOOPBACK.fullmatch(host):
-        raise Denied("The Host header must be 127.0.0.1 or localhost.")
-    if headers.get("origin", f"http://{host}") != f"http://{host}" or "site" in headers.get("sec-fetch-site", ""):
-        raise Denied("Requests from another origin are refused.")
 
 
 def _same(offered: str, key: str) -> bool:

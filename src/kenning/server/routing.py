@@ -142,6 +142,7 @@ def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], 
                 body = b"".join([c async for c in _chunks(request, MAX_BODY)]) if request.method in _WITH_BODY else b""
                 is_near = not call.service.database.is_shared  # Or each query waits for the network.
                 at_once = is_near and len(body) < _SMALL_BODY and call.loaded and quick(call.loaded)
+                at_once = at_once or (quick is always and not call.identity)  # A probe, which reads nothing.
                 response = serve(call, body) if at_once else await off_loop(serve, call, body)
         except Exception as error:  # noqa: BLE001  (the request's boundary)
             response = failure(error)
