@@ -1,6 +1,6 @@
 import json
 
-from support import files_holding, kenning
+from support import ROOT, files_holding, kenning
 
 from kenning.memory import tools
 from kenning.text.tokens import count_tokens
@@ -51,4 +51,7 @@ def test_the_user_is_told_when_a_secret_is_left_out():
 
 
 def test_tool_definitions_stay_small():
-    assert count_tokens(json.dumps(tools.definitions())) < 600
+    """The plugin's copy is what DSH sends with every request."""
+    bundled = json.loads((ROOT / "src/kenning/hosts/dsh/bundle/tools.json").read_bytes())
+    assert bundled == tools.definitions()
+    assert count_tokens(json.dumps(bundled)) < 1500

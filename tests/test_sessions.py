@@ -27,8 +27,8 @@ def test_the_user_lists_searches_shows_and_deletes(home, repository):
         return [one["id"] for one in json.loads(kenning("sessions", *words, "--json", cwd=shop))["sessions"]]
 
     assert kenning("sessions", "-n", "1", cwd=shop).splitlines() == [
-        "Id            Host  Date        Messages  Title",
-        "pi-1111-bbbb  pi    2026-02-10         1  Releases are cut from the harbor branch.",
+        "Id            Host  Date        Messages  Kind   Title",
+        "pi-1111-bbbb  pi    2026-02-10         1  other  Releases are cut from the harbor branch",
         "…and 1 more. --limit shows them.",
     ]
     assert ids("--all", "--host", "claude-code") == ["cc-2222-cccc", "cc-1111-aaaa"]
@@ -51,7 +51,7 @@ def test_a_title_is_redacted_and_goes_with_a_forgotten_message(api, home):
     assert api.own("sessions/show", id="a")["title"] == "Bluefinch, password=[redacted]"
     api.own("forget", uri="viking://~/p/1")
     new(api, log.path.rename(log.path.with_name("copy.jsonl")))
-    assert (api.own("sessions/show", id="a")["title"], files_holding(home.path, "Bluefinch")) == ("Go on.", [])
+    assert (api.own("sessions/show", id="a")["title"], files_holding(home.path, "Bluefinch")) == ("Go on", [])
 
 
 def test_the_model_pages_through_sessions_and_loads_part_of_one(api, repository):

@@ -23,6 +23,13 @@ class Settings:
     capture: bool = True
     recall_tokens: int = field(default=1600, metadata={"range": (64, 32000)})
     profile_tokens: int = field(default=800, metadata={"range": (0, 32000)})
+    compaction: str = field(default="both", metadata={"choices": ("both", "index", "off")})
+    compact_at: int = field(default=80, metadata={"range": (10, 80)})
+    index_tokens: int = field(default=6000, metadata={"range": (500, 100_000)})
+    turn_receipts: bool = True
+    welcome_minutes: int = field(default=30, metadata={"range": (0, 10**6)})
+    continue_command: bool = True
+    titles: bool = True
     distil: bool = True
     borrow_model: str = field(default="dsh", metadata={"choices": ("dsh", "all", "never")})
     daily_tokens: int = field(default=200_000, metadata={"range": (0, 10**10)})
@@ -75,6 +82,13 @@ TEMPLATE = """\
 # capture = true          # keep the agent's conversations
 # recall_tokens = 1600    # the most that one recall may add to a conversation
 # profile_tokens = 800    # the most that standing memories may add at its start
+# compaction = "both"     # DSH's summary and Kenning's index; or the "index" alone, with no model; or "off"
+# compact_at = 80         # how full DSH's context gets before it is compacted, in percent
+# index_tokens = 6000     # the most that the index may take
+# turn_receipts = true    # say how each turn ended, and whether it passed
+# welcome_minutes = 30    # show where a conversation stood once it has been idle for this long; 0 is never
+# continue_command = true # offer /continue in DSH
+# titles = true           # give untitled sessions a title and a kind
 # distil = true           # have a language model sum conversations up as memories
 # borrow_model = "dsh"    # DSH lends its model for its own sessions; or "all", or "never"
 # daily_tokens = 200000   # the most that this may spend in a day

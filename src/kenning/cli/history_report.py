@@ -59,10 +59,13 @@ def limits(one: Answer) -> str:
 def listed(answer: Answer, everywhere: bool) -> str:
     if not (sessions := answer["sessions"]):
         return "No session was found." + " --all looks in every project." * (not everywhere)
-    rows = [("Id", "Host", "Date", "Messages", *["Project"] * everywhere, "Title")]
+    has_kinds = any(one.get("kind") for one in sessions)
+    rows = [("Id", "Host", "Date", "Messages", *["Project"] * everywhere, *["Kind"] * has_kinds, "Title")]
     for one in sessions:
         about = (one["id"], one["host"] or "-", day(one["time"]), f"{one['messages']:,}")
-        rows.append((*about, *[one["project"]] * everywhere, _cut(one["title"], _TITLE)))
+        rows.append(
+            (*about, *[one["project"]] * everywhere, *[one.get("kind")] * has_kinds, _cut(one["title"], _TITLE))
+        )
     header, *lines = _table(rows, numbers=(3,)).split("\n")
     matches = [f"\n    {_cut(one['match'], _MATCH)}" if "match" in one else "" for one in sessions]
     rest = answer["total"] - len(sessions)
@@ -77,6 +80,23 @@ def transcript(session: Answer) -> str:
         header = f"[{when(message['time'])}] {message['role']}:"
         parts.append("\n".join(filter(None, [header, message["text"], *message["tools"]])))
     return "\n\n".join(parts)
+
+
+def outline(session: Answer) -> str:
+    about = (session["id"], session["kind"], _cost(session["totals"]))
+    return f"{session['title']}\n{', '.join(filter(None, about))}\n{session['text']}".replace("\n# ", "\n\n# ")
+
+
+def turns(answer: Answer) -> str:
+    rest = answer["total"] - len(answer["turns"])
+    more = [f"{counted(rest, 'earlier turn')} not shown. --limit shows them."] * (rest > 0)
+    return "\n".join([*more, *(turn["text"] for turn in answer["turns"]), _cost(answer["totals"])])
+
+
+def _cost(totals: Answer) -> str:
+    counts = f"{counted(totals['turns'], 'turn')}, {counted(totals['tool_calls'], 'tool call')}"
+    tokens = f", {totals['tokens_in']:,} tokens in and {totals['tokens_out']:,} out"
+    return counts + tokens * bool(totals["tokens_in"] or totals["tokens_out"])
 
 
 def _cut(text: str, most: int) -> str:

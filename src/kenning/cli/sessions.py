@@ -10,7 +10,7 @@ from kenning.cli import history_report
 from kenning.cli.forgetting import carry_out, consent_options
 from kenning.cli.options import json_option, text_of
 from kenning.cli.terminal import here, show
-from kenning.errors import Invalid
+from kenning.errors import Invalid, NotFound
 from kenning.home import Home
 
 
@@ -61,6 +61,39 @@ def show_session(session: str, as_json: bool) -> None:
     """
     found = client.connect(Home()).call("sessions/show", id=text_of((session,)))
     show(found, as_json, history_report.transcript(found))
+
+
+@sessions.command()
+@click.argument("session")
+@json_option
+def outline(session: str, as_json: bool) -> None:
+    """Print a session's goal, requirements, decisions, todos, commands and files."""
+    found = client.connect(Home()).call("sessions/outline", id=text_of((session,)))
+    show(found, as_json, history_report.outline(found))
+
+
+@sessions.command()
+@click.argument("session")
+@click.option("--limit", "-n", type=click.IntRange(1, 100_000), default=20, help="How many of the latest, if not 20.")
+@json_option
+def turns(session: str, limit: int, as_json: bool) -> None:
+    """Print how each turn of a session ended, and whether it passed."""
+    found = client.connect(Home()).call("sessions/turns", id=text_of((session,)), limit=limit)
+    if not found["id"]:
+        raise NotFound(f"There is no session called {session!r}. `kenning sessions --all` lists them.")
+    if not found["on"]:
+        raise Invalid("Turn receipts are switched off. Set turn_receipts = true in the settings.")
+    show(found, as_json, history_report.turns(found))
+
+
+@sessions.command()
+@click.argument("session")
+@click.argument("title", nargs=-1, required=True)
+@json_option
+def rename(session: str, title: tuple[str, ...], as_json: bool) -> None:
+    """Give a session a title, which no agent or import changes."""
+    found = client.connect(Home()).call("sessions/rename", id=text_of((session,)), title=text_of(title))
+    show(found, as_json, f"{found['id']} is now called: {found['title']}")
 
 
 @sessions.command()

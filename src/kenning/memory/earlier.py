@@ -9,6 +9,7 @@ from kenning.memory import projects, recall, sessions, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.passages import Scopes, within
 from kenning.memory.projects import Project
+from kenning.memory.threads import titles
 from kenning.memory.user import Memory
 from kenning.records import UNDATED, Kind, ToolCall
 from kenning.store import schema
@@ -73,8 +74,10 @@ def heading(rows: Rows, session: Record, scopes: Scopes = None) -> str:
     return _one_line(first.text) if first else ""
 
 
-def summary(rows: Rows, session: Record) -> dict[str, Any]:
+def summary(rows: Rows, session: Record, titled: bool = True) -> dict[str, Any]:
+    """`titled` is the setting `titles`."""
     host = host_of(session.name)
+    title, kind = titles.of(rows, session) if titled else (heading(rows, session), None)
     return {
         "id": session.name,
         "uri": f"{SCHEME}{tree.SESSIONS}/{session.name}",
@@ -83,7 +86,8 @@ def summary(rows: Rows, session: Record) -> dict[str, Any]:
         "parent": session.parent,
         "project": projects.of_scope(rows, session.scope).name,
         "time": None if session.said_at == UNDATED else session.said_at,
-        "title": heading(rows, session),
+        "title": title,
+        "kind": kind,
         "messages": rows.count(schema.messages, session_id=session.id),
     }
 

@@ -18,7 +18,7 @@ def within(scopes: Scopes) -> dict[str, Any]:
 
 
 def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
-    """One passage, or the speech from one passage to another of the same session or file. Empty if an end is gone."""
+    """One passage, or two of the same session or file and the speech between them. Empty if an end is gone."""
     ends = {row.id: row for row in rows.visible(passages, COLUMNS, id=list(span), **within(scopes))}
     if len(ends) != len(set(span)):
         return []
@@ -30,7 +30,8 @@ def named(rows: Rows, span: tuple[int, int], scopes: Scopes) -> list[Record]:
     between = rows.visible(
         passages, COLUMNS, order="time id", time__ge=first.time, time__le=last.time, **_beside(first, scopes)
     )
-    return [row for row in between if row.kind != Kind.TOOL and _place(first) <= _place(row) <= _place(last)]
+    wanted = (row for row in between if row.kind != Kind.TOOL or row.id in ends)
+    return [row for row in wanted if _place(first) <= _place(row) <= _place(last)]
 
 
 def require(rows: Rows, path: str, scopes: Scopes) -> list[Record]:

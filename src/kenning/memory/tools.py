@@ -1,5 +1,6 @@
 """The model's tools. Their definitions are generated into the DSH bundle, and are paid for in every request."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from kenning.documents import listing, urls
 from kenning.errors import Denied, Invalid
 from kenning.folders import Folder
+from kenning.hosts.registry import host
 from kenning.memory import (
     addresses,
     block,
@@ -30,6 +32,7 @@ from kenning.memory.forgetting import forget
 from kenning.memory.library import resources, skills
 from kenning.memory.projects import Mode, Place, Project
 from kenning.memory.service import Service
+from kenning.memory.threads import outline, render
 from kenning.memory.user import Memory
 from kenning.records import Kind, ToolCall
 from kenning.store import schema
@@ -139,6 +142,28 @@ class Browse(Tool):
         return _listing(lines[self.offset :][: 2 * _LISTED], self.offset, len(lines))
 
 
+class Outline(Tool):
+    """A session's goal, requirements, decisions, todos, files and commands."""
+
+    name = "memory_outline"
+    session: str = Field("", description="This one, unless named")
+    receipts: bool = Field(False, description="List instead how each turn ended, and whether it passed")
+    offset: int = Field(0, ge=0, le=10**7)
+
+    def run(self, caller: Caller) -> str:
+        scopes, has_receipts = caller.project.scopes, caller.memory.settings().turn_receipts
+        if self.receipts and not has_receipts:
+            raise Denied("Turn receipts are switched off in Kenning's settings.")
+        with caller.memory.space.read() as rows:
+            session = earlier.named(rows, self.session, scopes) if self.session else _own_session(rows, caller)
+            found = outline.build(rows, session, scopes)
+        if self.receipts:
+            page = found.turns[::-1][self.offset :][:_LISTED]
+            return _listing(list(map(render.receipt, page)), self.offset, len(found.turns))
+        lines = render.whole(found, has_receipts)
+        return _listing(lines[self.offset :][: 2 * _LISTED], self.offset, len(lines), "more")
+
+
 class Remember(Tool):
     """Save one lasting fact, rule or decision, as a sentence that stands alone."""
 
@@ -224,7 +249,7 @@ class AddSkill(Tool):
 
 
 TOOLS: dict[str, type[Tool]] = {
-    tool.name: tool for tool in (Search, Read, Browse, Remember, Forget, AddResource, AddSkill)
+    tool.name: tool for tool in (Search, Read, Browse, Outline, Remember, Forget, AddResource, AddSkill)
 }
 
 
@@ -266,13 +291,27 @@ def _whole(rows: Rows, path: str, scopes: list[int], limit: int) -> list[Record]
 
 
 def _piece(rows: Rows, row: Record, asked_for: bool) -> Piece:
-    """A tool call that was asked for by its address comes with its output."""
+    """A tool call that was asked for by its address comes with its arguments and its output."""
     piece = Piece.of(row)
     if row.kind != Kind.TOOL or not asked_for:
         return piece
     calls = (ToolCall(**call) for call in rows.column(schema.messages, "tools", id=row.message_id)[0])
-    outputs = [call.output for call in calls if sessions.describe(call) == row.text]
-    return piece._replace(text="\n".join([row.text, *outputs]))
+    told = [text for call in calls if sessions.describe(call) == row.text for text in (_arguments(call), call.output)]
+    return piece._replace(text="\n".join(filter(None, [row.text, *told])))
+
+
+def _arguments(call: ToolCall) -> str:
+    """Nothing, if its one argument is in the call's description already."""
+    values = call.input.values() if isinstance(call.input, dict) else [call.input]
+    is_known = all(not value or str(value) in sessions.describe(call) for value in values)
+    return "" if is_known else f"arguments: {json.dumps(call.input, ensure_ascii=False)}"
+
+
+def _own_session(rows: Rows, caller: Caller) -> Record:
+    name = caller.context.session and host(caller.context.host).session_name(caller.context.session)
+    if session := rows.first(schema.sessions, name=name, scope=caller.project.scopes):
+        return session
+    raise Invalid("Name a session: this conversation is not known to be stored. memory_browse lists those that are.")
 
 
 def _libraries(rows: Rows, project: Project) -> list[str]:
@@ -293,9 +332,9 @@ def _session_line(rows: Rows, session: Record, scopes: list[int]) -> str:
     return f"{line} ({about})"
 
 
-def _listing(page: list[str], offset: int, total: int) -> str:
+def _listing(page: list[str], offset: int, total: int, rest: str = "older") -> str:
     end = offset + len(page)
-    more = [f"…and {total - end} older, from offset {end}."] * (total > end)
+    more = [f"…and {total - end} {rest}, from offset {end}."] * (total > end)
     return block.frame(map(block.escape, page + more)) if page else "Nothing is stored there yet."
 
 

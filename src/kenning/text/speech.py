@@ -9,7 +9,7 @@ CARD_PREAMBLE = "A handoff card: the record of earlier work, to continue from. C
 
 _OPENING = re.compile(
     rf"^[ \t]*<(?:(memory)(?:>\s*{re.escape(PREAMBLE)}| uri=\"viking://[^>\n]{{0,2000}}[^/]>)"
-    r"|(memory-policy|memory-skills|openviking-context|relevant-memories|system-reminder)\b[^>\n]{0,200}>)",
+    r"|(memory-(?:policy|skills|index)|openviking-context|relevant-memories|system-reminder)\b[^>\n]{0,200}>)",
     re.MULTILINE,
 )
 _CARD = re.compile(rf'<(handoff) session="([^"\n]{{1,1600}})">\s{{1,20}}{re.escape(CARD_PREAMBLE)}')

@@ -40,6 +40,11 @@ _HERE_DOCUMENT = re.compile(r"<<-? ?(['\"]?)(\w+)\1.*?(?:\n\s*\2$|\Z)", re.DOTAL
 _JOINS = re.compile(r"(&&|\|\||[|;&\n])")
 _RED = re.compile(r"\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:FAIL|# fail [1-9])|test result: FAILED", re.MULTILINE)
 _GREEN = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|test result: ok")
+_WRITES = re.compile(
+    r"\b(?:sed|perl) (?:-\S+ )*-\w*i|\b(?:apply_)?patch\b"
+    r"|\bgit (?:apply|checkout|restore|reset|stash|merge|rebase|pull|revert)"
+    r"|--(?:fix|write)\b|(?:\b(?:rm|mv|cp|tee)(?: -\w+)* |>>? ?)(?!/dev/|/tmp/)[\w./~]"
+)
 _LONGEST = 20_000
 
 
@@ -60,6 +65,11 @@ def read(call: ToolCall, host: str | None, line: Line) -> Command:
     elif call.status == "error" and host not in _EXACT:
         outcome = Verdict.FAIL
     return Command(text, line.address, line.time, line.evidence, code, outcome, _check(text, outcome, tail))
+
+
+def edits(command: str) -> bool:
+    """Whether it plainly changes files. A script can do so unseen."""
+    return bool(_WRITES.search(_INERT.sub("x", command[:_LONGEST])))
 
 
 def _check(command: str, outcome: Verdict, tail: str) -> Verdict | None:

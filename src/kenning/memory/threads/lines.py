@@ -64,6 +64,8 @@ class Turn:
     began: int
     ended: int
     address: str = ""
+    lines: list[Line] = field(default_factory=list)
+    """The next three together, in order."""
     requests: list[Line] = field(default_factory=list)
     replies: list[Line] = field(default_factory=list)
     calls: list[Line] = field(default_factory=list)
@@ -73,11 +75,18 @@ class Turn:
     goal: Goal | None = None
     """The one that the host held when the turn ended."""
     ending: Ending = Ending.UNKNOWN
-    answered: bool = False
-    """Whether the last thing in it is a reply."""
+    marked: bool = False
+    """Whether its host marked its start, and so would have marked its end."""
     steps: int = 0
     tokens_in: int = 0
     tokens_out: int = 0
+
+    @property
+    def finished(self) -> bool:
+        """Where a host marks no turns, one that ends with a reply is taken as finished."""
+        if self.ending == Ending.UNKNOWN:
+            return not self.marked and self.lines[-1:] == self.replies[-1:]
+        return self.ending == Ending.COMPLETED
 
     @property
     def commands(self) -> list[Command]:

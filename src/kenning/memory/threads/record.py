@@ -37,7 +37,7 @@ def turns(rows: Rows, session_id: int, scopes: Scopes = None, since: int = 0, un
     reading = _Reading(earlier.host_of("".join(rows.column(schema.sessions, "name", id=session_id))))
     for (message_id, kind), some in groupby(passages, lambda row: (row.message_id, row.kind)):
         pieces = list(some)
-        while marks and reading.comes_first(marks[0], pieces[0]):
+        while marks and reading.comes_first(marks, pieces[0]):
             reading.mark(marks.popleft())
         reading.message(kind, pieces, details.get(message_id, []))
     for mark in marks:
@@ -61,49 +61,54 @@ class _Reading:
         self._host = host
         self._turn: Turn | None = None
         """The open one. It joins the others with its first message."""
-        self._marked, self._first = False, 0
+        self._first = 0
         self._todos: dict[str, Todo] = {}
         self._goal: Goal | None = None
 
-    def comes_first(self, mark: Record, passage: Record) -> bool:
+    def comes_first(self, marks: deque[Record], passage: Record) -> bool:
         """In one millisecond a turn can end with a reply, and the next begin with a request."""
+        mark, turn = marks[0], self._turn
         if mark.time != passage.time:
             return bool(mark.time < passage.time)
-        return mark.kind in (START, STEP) or (passage.kind == Kind.USER and bool(self._turn and self._turn.address))
+        if mark.kind in (START, STEP) or not turn:
+            return True
+        begins_another = not turn.marked or (len(marks) > 1 and marks[1].time == mark.time)
+        return passage.kind == Kind.USER and bool(turn.lines) and begins_another
 
     def mark(self, mark: Record) -> None:
         turn = self._turn
         if mark.kind == START:
-            if turn and self._marked:
+            if turn and turn.marked:
                 turn.ending = Ending.CRASHED
-            if not turn or self._marked or turn.replies or turn.calls:
-                self._open(mark.time)
-            self._marked = True
+            if not turn or turn.marked or turn.replies or turn.calls:
+                turn = self._open(mark.time)
+            turn.marked = True
         elif mark.kind == STEP:
             if turn := turn or (self.turns[-1] if self.turns else None):
                 turn.steps += 1
                 turn.tokens_in += mark.tokens_in
                 turn.tokens_out += mark.tokens_out
         elif turn:
-            turn.ending, turn.ended, self._turn, self._marked = Ending(mark.kind), mark.time, None, False
+            turn.ending, turn.ended, self._turn = Ending(mark.kind), mark.time, None
 
     def message(self, kind: int, pieces: list[Record], details: list[dict[str, Any]]) -> None:
         first, last, turn = pieces[0], pieces[-1], self._turn
         if kind == Kind.TOOL and _tool(first) == GOAL and details:
             return self._set_goal(ToolCall(**details[0]), first)
-        if turn is None or (kind == Kind.USER and not self._marked and (turn.replies or turn.calls)):
+        if turn is None or (kind == Kind.USER and not turn.marked and (turn.replies or turn.calls)):
             turn = self._open(first.time)
         if not turn.address:
             self.turns.append(turn)
             self._first = first.id
         turn.address, turn.ended, turn.goal = addresses.short(self._first, last.id), last.time, self._goal
-        turn.answered = kind == Kind.ASSISTANT
         if kind == Kind.TOOL:
-            turn.calls += self._calls(turn, pieces, details)
+            said, lines = turn.calls, list(self._calls(turn, pieces, details))
         else:
             said, evidence = (turn.requests, Evidence.USER) if kind == Kind.USER else (turn.replies, Evidence.CLAIMED)
             text = "".join(piece.text for piece in pieces)
-            said.append(Line(text, addresses.short(first.id, last.id), first.time, evidence))
+            lines = [Line(text, addresses.short(first.id, last.id), first.time, evidence)]
+        said += lines
+        turn.lines += lines
         return None
 
     def _open(self, time: int) -> Turn:

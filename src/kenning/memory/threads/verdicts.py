@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from kenning.memory.threads import commands
 from kenning.memory.threads.lines import Command, Touch, Turn, Verdict
 from kenning.records import Ending
 from kenning.text.tokens import clip
@@ -10,7 +11,7 @@ from kenning.text.tokens import clip
 REASONS = {
     "turn_failed": (Verdict.FAIL, "the turn ended in an error"),
     "check_failed": (Verdict.FAIL, "a check failed"),
-    "unfinished": (Verdict.INCONCLUSIVE, "the turn did not finish"),
+    "unfinished": (Verdict.INCONCLUSIVE, "the work did not finish"),
     "no_check": (Verdict.INCONCLUSIVE, "no test, build or lint was run"),
     "edited_since": (Verdict.INCONCLUSIVE, "files were edited after the last check"),
     "no_result": (Verdict.INCONCLUSIVE, "a check has no result for the files as they were left"),
@@ -50,9 +51,9 @@ def _checks(turn: Turn) -> tuple[list[Command], list[Command]]:
     latest: dict[str, Command] = {}
     stale: set[str] = set()
     for call in turn.calls:
-        if isinstance(call, Touch) and call.edited:
+        if (isinstance(call, Touch) and call.edited) or (isinstance(call, Command) and commands.edits(call.text)):
             stale.update(latest)
-        elif isinstance(call, Command) and call.check:
+        if isinstance(call, Command) and call.check:
             latest.pop(call.text, None)
             stale.discard(call.text)
             if call.check == Verdict.PASS:  # `pytest` answers for an earlier `pytest tests/one.py`.
@@ -65,7 +66,8 @@ def _reason(turn: Turn, checks: list[Command], fresh: list[Command]) -> str:
     holds = {
         "turn_failed": turn.ending == Ending.FAILED,
         "check_failed": any(one.check == Verdict.FAIL for one in fresh),
-        "unfinished": not (turn.ending == Ending.COMPLETED or (turn.ending == Ending.UNKNOWN and turn.answered)),
+        "unfinished": not turn.finished
+        or bool(turn.goal and turn.goal.phase == "blocked" and turn.goal.time >= turn.began),
         "no_check": not checks,
         "edited_since": not fresh,
         "no_result": any(one.check != Verdict.PASS for one in checks),

@@ -4,32 +4,23 @@
 // and the server reads the records from the log later. No text is copied anywhere.
 
 import { randomUUID } from 'node:crypto'
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { folderOf } from './folder.js'
 import { warn } from './messages.js'
+import { setting } from './settings.js'
 
 const SEND_MS = 10_000
 const EXIT_MS = 800
 
 /**
- * The `capture` setting as it is written now. What is said while it is off must not be kept once it is on again.
- * @param {string} home
- * @returns {string}
- */
-function captureSetting(home) {
-  const path = join(home, 'config.toml')
-  const settings = existsSync(path) ? readFileSync(path, 'utf8') : ''
-  return process.env.KENNING_CAPTURE || (settings.match(/^\s*["']?capture["']?\s*=\s*["']?\s*(\w*)/im)?.[1] ?? 'true')
-}
-
-/**
  * @param {any} ctx
  * @param {import('./server.js').Server} server
+ * @returns {() => Promise<unknown>} waits for what is on its way
  */
 export function capture(ctx, server) {
-  /** @type {WeakMap<object, {batch: any[], calls: Map<string, any>}>} */
+  /** @type {WeakMap<object, {batch: any[], held: any[], calls: Map<string, any>}>} */
   const states = new WeakMap()
   /** @type {Set<Promise<void>>} */
   const underWay = new Set()
@@ -48,7 +39,9 @@ export function capture(ctx, server) {
       const [folder, name] = [join(server.home, 'pending'), `${Date.now()}-${randomUUID()}`]
       const log = ctx.get('sessionPersistence')?.locate?.(session.header)?.path
       mkdirSync(folder, { recursive: true, mode: 0o700 })
-      writeFileSync(join(folder, name), JSON.stringify({ ...fields, log, capture: captureSetting(server.home) }))
+      // What is said while capture is off must not be kept once it is on again.
+      const capture = setting(server.home, 'capture', 'true')
+      writeFileSync(join(folder, name), JSON.stringify({ ...fields, log, capture }))
       renameSync(join(folder, name), join(folder, `${name}.json`))
       return join(folder, `${name}.json`)
     } catch {
@@ -84,7 +77,7 @@ export function capture(ctx, server) {
   }
 
   ctx.on('session/event', (session, event) => {
-    if (!states.has(session)) states.set(session, { batch: [], calls: new Map() })
+    if (!states.has(session)) states.set(session, { batch: [], held: [], calls: new Map() })
     const state = states.get(session)
     const idle = state.batch.length === 0
     if (event.type === 'tool/call') {
@@ -94,7 +87,11 @@ export function capture(ctx, server) {
       state.calls.delete(event.data.message.toolCallId)
     } else if (event.type === 'user/message' || event.type === 'assistant/message') {
       const { stream, ...data } = event.data // The stream repeats the message, token by token.
-      state.batch.push({ ...event, data })
+      state.batch.push(...state.held.splice(0), { ...event, data })
+    } else if (event.type === 'turn/start') {
+      state.held.push(event) // It travels with the turn's first message, before which there may be no session to mark.
+    } else if (['turn/end', 'session/title', 'goal/change'].includes(event.type)) {
+      state.batch.push(...(event.type === 'turn/end' ? state.held.splice(0) : []), event)
     }
     if (idle && state.batch.length) {
       const delivery = deliver(session, state)
@@ -108,4 +105,5 @@ export function capture(ctx, server) {
     await Promise.race([Promise.all(underWay), setTimeout(EXIT_MS, undefined, { ref: false })])
     closing.abort()
   })
+  return () => Promise.all(underWay)
 }

@@ -8,7 +8,7 @@ const MOST_REPORTED = 20_000
 
 /**
  * @param {string} text
- * @param {'policy' | 'profile' | 'recall' | 'files' | 'trouble' | 'note'} part
+ * @param {'policy' | 'profile' | 'recall' | 'files' | 'index' | 'words' | 'trouble' | 'note'} part
  * @param {string} [summary] makes it a notice, under this title
  * @returns {object}
  */
@@ -32,11 +32,12 @@ export function textOf(one) {
  * What the model can see now. It is read from the conversation each time, so it is right after a compaction, a resume
  * or a fork with no state to keep.
  * @param {any} session
+ * @param {any[]} [entering] our own messages that are about to join it
  * @returns {{context: object, parts: Set<string>}} the server's `Context`, and which of our parts are there
  */
-export function survey(session) {
+export function survey(session, entering = []) {
   const [ids, addresses, parts, ourCalls] = [[], [], new Set(), new Set()]
-  for (const one of session.deriveMessages()) {
+  for (const one of [...session.deriveMessages(), ...entering.filter((one) => one.source?.kind === KIND)]) {
     for (const block of one.content) {
       if (block.type === 'tool-call' && block.name.startsWith('memory_')) ourCalls.add(block.id)
     }

@@ -40,14 +40,15 @@ export function recall(ctx, server) {
   /**
    * @param {any} session
    * @param {any[]} input the messages that enter with this step
+   * @param {any[]} entering those, and what has been added to them
    * @returns {Promise<object[]>}
    */
-  async function additions(session, input) {
+  async function additions(session, input, entering) {
     const said = input
       .filter((one) => one.source?.kind === 'user')
       .map(textOf)
       .join('\n')
-    const { context, parts } = survey(session)
+    const { context, parts } = survey(session, entering)
     // A compaction in the middle of a turn takes the policy away, and the next step has no user input.
     const compacted = briefed.delete(session) && !context.has_policy
     if (context.has_policy) briefed.add(session)
@@ -89,7 +90,10 @@ export function recall(ctx, server) {
       const decision = await next()
       if (decision.kind !== 'enter') return decision
       try {
-        return { ...decision, messages: [...decision.messages, ...(await additions(agent.session, messages))] }
+        return {
+          ...decision,
+          messages: [...decision.messages, ...(await additions(agent.session, messages, decision.messages))],
+        }
       } catch (error) {
         warn(`recall was skipped, because this version of DSH is not understood (${error.message}).`)
         return decision
