@@ -88,7 +88,7 @@ def steps(rows: Rows, session: str, limit: int | None = None, **filters: Any) ->
 def described(rows: Rows, step: Record) -> dict[str, Any]:
     why = step.record["why"]
     blocks = [_block(rows, one, step.time, why["need"] if why else 0) for one in step.record["blocks"]]
-    return {"id": step.id, "time": step.time, "tokens": step.record["tokens"], "blocks": blocks}
+    return {"id": step.id, "time": step.time, "ranked": bool(why), "tokens": step.record["tokens"], "blocks": blocks}
 
 
 def entry(one: Entry, need: float) -> dict[str, Any]:

@@ -1,0 +1,43 @@
+// One session, and the views of it.
+
+import { useCall } from '../api.js'
+import { Forget } from '../parts/forget.js'
+import { Badge, Facts, Heading, Loaded, Tabs } from '../parts/ui.js'
+import { href } from '../state.js'
+import { html } from '../view.js'
+import { hostName, moment, t } from '../words.js'
+import { Commits } from './commits.js'
+import { FamilyMap } from './map.js'
+import { Transcript } from './transcript.js'
+
+/** Each view is given `session`: its summary, and a page of its messages. */
+const views = () => ({
+  '': [t('Transcript'), Transcript],
+  commits: [t('Commits'), Commits],
+  map: [t('Map'), FamilyMap],
+})
+
+/** @param {{id: string, query: Record<string, string>}} props */
+export function Session({ id, query }) {
+  const [tab, message] = [Object.hasOwn(views(), query.tab) ? query.tab : '', Number(query.message) || null]
+  const found = useCall('sessions/page', { session: id, offset: Number(query.offset) || 0, message })
+  const tabs = Object.fromEntries(Object.entries(views()).map(([name, [label]]) => [name, label]))
+  const [, View] = views()[tab]
+  return html`<div class="page">
+    <a href=${href('sessions')}>‹ ${t('Sessions')}</a>
+    <${Loaded} of=${found}>
+      ${(session) => html`
+        <div class="stack tight">
+          <${Heading} title=${session.title || session.id}>
+            <${Forget} what=${{ session: session.id }} then=${() => (location.hash = href('sessions'))} />
+          <//>
+          <${Facts} of=${[
+            html`<${Badge}>${hostName(session.host)}<//>`, t(session.project), moment(session.time),
+            t('{n} message|{n} messages', { n: session.total }), html`<span class="address">${session.id}</span>`,
+          ]} />
+        </div>
+        <${Tabs} label=${t('Views')} current=${tab} tabs=${tabs} link=${(tab) => href('sessions', id, { tab })} />
+        <${View} session=${session} message=${message} />`}
+    <//>
+  </div>`
+}
