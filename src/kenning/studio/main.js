@@ -68,13 +68,22 @@ function Sidebar({ page }) {
           </a>`,
       )}
     </nav>
-    ${!state.embedded &&
-    html`<div class="looks">
-      <button class="quiet" aria-label=${t('Dark theme')} aria-pressed=${isDark()} onClick=${() => prefer('theme', isDark() ? 'light' : 'dark')}>
-        <${Icon} name=${isDark() ? 'moon' : 'sun'} />
-      </button>
-      <button class="quiet" onClick=${() => prefer('lang', isChinese() ? 'en' : 'zh')}>${isChinese() ? 'English' : '中文'}</button>
-    </div>`}
+    ${
+      !state.embedded &&
+      html`<div class="looks">
+        <button
+          class="quiet"
+          aria-label=${t('Dark theme')}
+          aria-pressed=${isDark()}
+          onClick=${() => prefer('theme', isDark() ? 'light' : 'dark')}
+        >
+          <${Icon} name=${isDark() ? 'moon' : 'sun'} />
+        </button>
+        <button class="quiet" onClick=${() => prefer('lang', isChinese() ? 'en' : 'zh')}>
+          ${isChinese() ? 'English' : '中文'}
+        </button>
+      </div>`
+    }
   </header>`
 }
 

@@ -61,7 +61,11 @@ export function tell(notice) {
 export function place() {
   const [path, query] = location.hash.slice(2).split(/\?(.*)/s)
   const [page, item = ''] = path.split('/')
-  return { page, item: new URLSearchParams(`_=${item}`).get('_'), query: Object.fromEntries(new URLSearchParams(query)) }
+  return {
+    page,
+    item: new URLSearchParams(`_=${item}`).get('_'),
+    query: Object.fromEntries(new URLSearchParams(query)),
+  }
 }
 
 /**

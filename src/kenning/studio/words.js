@@ -20,7 +20,8 @@ function formatter(kind, options) {
  * @returns {string}
  */
 export function t(english, values = {}) {
-  const [one, many = one] = (isChinese() && Object.hasOwn(zh, english) ? zh[english] : english).split('|')
+  const words = isChinese() && Object.hasOwn(zh, english) ? zh[english] : english
+  const [one, many = one] = 'n' in values ? words.split('|') : [words]
   const fill = (whole, name) => (typeof values[name] === 'number' ? number(values[name]) : (values[name] ?? whole))
   return (values.n === 1 ? one : many).replace(/\{(\w+)\}/g, fill)
 }

@@ -13,14 +13,24 @@ const PAGE = 240
 /** @param {{item: string, query: Record<string, string>}} props */
 export function Library({ item, query }) {
   const [[added, setAdded], [over, setOver], picker] = [useState({}), useState(false), useRef()]
-  const own = (project() ? [project()] : state.projects).map((one) => [`viking://~/peers/${one.peer}/resources`, one.name])
-  const roots = [...own, ['viking://~/resources', t('Every project')], ['viking://resources', t('Shared with the account')]]
+  const own = (project() ? [project()] : state.projects).map((one) => [
+    `viking://~/peers/${one.peer}/resources`,
+    one.name,
+  ])
+  const roots = [
+    ...own,
+    ['viking://~/resources', t('Every project')],
+    ['viking://resources', t('Shared with the account')],
+  ]
   async function add(files) {
     const place = { ...scope(), general: !project() }
     const note = (name, outcome) => setAdded((now) => ({ ...now, [name]: outcome }))
     files.forEach((file) => note(file.name, {}))
     for (const file of files) {
-      await upload(file, place).then((done) => note(file.name, { done }), (error) => note(file.name, { error }))
+      await upload(file, place).then(
+        (done) => note(file.name, { done }),
+        (error) => note(file.name, { error }),
+      )
       refresh()
     }
   }
@@ -32,31 +42,53 @@ export function Library({ item, query }) {
   const outcome = ([name, { done, error }]) =>
     html`<li>
       <div class="row">
-        <${Badge} tone=${done ? 'good' : error ? 'bad' : ''}>${done ? t('added') : error ? t('failed') : t('adding…')}<//><b>${name}</b>
+        <${Badge} tone=${done ? 'good' : error ? 'bad' : ''}
+          >${done ? t('added') : error ? t('failed') : t('adding…')}<//
+        ><b>${name}</b>
       </div>
       ${(done || error) && html`<p class="muted small">${done?.summary ?? error.message}</p>`}
     </li>`
   return html`<div class="page wide ${over ? 'dropping' : ''}" ...${dropping}>
     <${Heading} title=${t('Library')} about=${t('Documents and skills that agents can recall.')}>
       <button class="primary" onClick=${() => picker.current.click()}>${t('Add files')}</button>
-      <input ref=${picker} type="file" multiple hidden onChange=${({ target }) => (add([...target.files]), (target.value = ''))} />
+      <input
+        ref=${picker}
+        type="file"
+        multiple
+        hidden
+        onChange=${({ target }) => (add([...target.files]), (target.value = ''))}
+      />
     <//>
-    ${Object.keys(added).length > 0 && html`<${Card} title=${t('Uploads')}><ul class="list" aria-live="polite">${Object.entries(added).map(outcome)}</ul><//>`}
+    ${
+      Object.keys(added).length > 0 &&
+      html`<${Card} title=${t('Uploads')}
+        ><ul class="list" aria-live="polite">
+          ${Object.entries(added).map(outcome)}
+        </ul><//
+      >`
+    }
     <div class="split narrow ${item ? 'open' : ''}">
       <div class="stack">
         <${Card} title=${t('Documents')}>
-          <ul class="tree">${roots.map(([uri, name]) => html`<${Folder} key=${uri} uri=${uri} name=${name} item=${item} isRoot unfolded=${roots.length < 8} />`)}</ul>
+          <ul class="tree">
+            ${roots.map(([uri, name]) => html`<${Folder} key=${uri} uri=${uri} name=${name} item=${item} isRoot unfolded=${roots.length < 8} />`)}
+          </ul>
         <//>
         <${Skills} item=${item} />
       </div>
       <div class="stack">
         <a class="back" href=${href('library')}>‹ ${t('Library')}</a>
-        ${item
-          ? html`<${File} key=${item} uri=${item} offset=${Number(query.offset) || 0} />`
-          : html`<div class="dropzone"><${Icon} name="file" />
-              <p>${project() ? t('Drop files here to add them to {project}.', { project: project().name }) : t('Drop files here to add them for every project.')}</p>
-              <p class="small">${t('Markdown, text, code, PDF, Word and HTML. For a folder, drop a zip of it.')}</p>
-            </div>`}
+        ${
+          item
+            ? html`<${File} key=${item} uri=${item} offset=${Number(query.offset) || 0} />`
+            : html`<div class="dropzone">
+                <${Icon} name="file" />
+                <p>
+                  ${project() ? t('Drop files here to add them to {project}.', { project: project().name }) : t('Drop files here to add them for every project.')}
+                </p>
+                <p class="small">${t('Markdown, text, code, PDF, Word and HTML. For a folder, drop a zip of it.')}</p>
+              </div>`
+        }
       </div>
     </div>
   </div>`
@@ -67,7 +99,10 @@ export function Library({ item, query }) {
  * @param {object} place
  */
 async function upload(file, place) {
-  await file.slice(0, 1).arrayBuffer().catch(() => Promise.reject(new Error(t('It cannot be read. For a folder, drop a zip of it.'))))
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => Promise.reject(new Error(t('It cannot be read. For a folder, drop a zip of it.'))))
   const form = new FormData()
   form.append('file', file)
   const { temp_file_id } = await call('upload', form)
@@ -80,27 +115,47 @@ function Folder({ uri, name, item, isRoot, unfolded }) {
   const entry = (one) =>
     one.folder
       ? html`<${Folder} key=${one.uri} ...${one} item=${item} />`
-      : html`<li key=${one.uri}><a href=${href('library', one.uri)} aria-current=${one.uri === item ? 'true' : undefined}><${Icon} name="file" /><span>${one.name}</span></a></li>`
+      : html`<li key=${one.uri}>
+          <a href=${href('library', one.uri)} aria-current=${one.uri === item ? 'true' : undefined}
+            ><${Icon} name="file" /><span>${one.name}</span></a
+          >
+        </li>`
   return html`<li>
     <div class="row tight">
-      <button class="grow" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}><${Icon} name="folder" /><span>${name}</span></button>
+      <button class="grow" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>
+        <${Icon} name="folder" /><span>${name}</span>
+      </button>
       ${isOpen && !isRoot && html`<${Forget} what=${{ uri, recursive: true }} then=${() => (location.hash = href('library'))} />`}
     </div>
-    ${isOpen && html`<${Loaded} of=${listed}>
-      ${({ items, total }) => html`<ul>${items.map(entry)}${!total && html`<li class="muted small">${t('Empty')}</li>`}</ul>
-        <${Pager} offset=${offset} size=${PAGE} total=${total} go=${go} />`}
-    <//>`}
+    ${
+      isOpen &&
+      html`<${Loaded} of=${listed}>
+        ${({ items, total }) =>
+          html`<ul>
+              ${items.map(entry)}${!total && html`<li class="muted small">${t('Empty')}</li>`}
+            </ul>
+            <${Pager} offset=${offset} size=${PAGE} total=${total} go=${go} />`}
+      <//>`
+    }
   </li>`
 }
 
 function Skills({ item }) {
   const row = (one) =>
-    html`<li><a href=${href('library', one.uri)} aria-current=${one.uri === item ? 'true' : undefined}>
-      <span class="title">${one.name} ${one.shared && html`<${Badge}>${t('shared')}<//>`}</span><span class="clamp muted small">${one.description}</span>
-    </a></li>`
+    html`<li>
+      <a href=${href('library', one.uri)} aria-current=${one.uri === item ? 'true' : undefined}>
+        <span class="title">${one.name} ${one.shared && html`<${Badge}>${t('shared')}<//>`}</span
+        ><span class="clamp muted small">${one.description}</span>
+      </a>
+    </li>`
   return html`<${Card} title=${t('Skills')}>
     <${Loaded} of=${useCall('skills')}>
-      ${(all) => (all.length ? html`<ul class="list">${all.map(row)}</ul>` : html`<p class="muted">${t('None yet. To add one, run')} <code>kenning skills add</code></p>`)}
+      ${(all) =>
+        all.length
+          ? html`<ul class="list">
+              ${all.map(row)}
+            </ul>`
+          : html`<p class="muted">${t('None yet. To add one, run')} <code>kenning skills add</code></p>`}
     <//>
   <//>`
 }
@@ -109,14 +164,19 @@ function File({ uri, offset }) {
   const turn = (offset) => (amend({ offset }), scrollTo(0, 0))
   const skill = uri.match(/^(viking:\/\/(?:~|agent)\/skills\/[^/]+)\/SKILL\.md$/)?.[1]
   return html`<${Loaded} of=${useCall('open', { uri, offset })}>
-    ${(file) => html`<${Card} title=${(skill ?? uri).split('/').at(-1)}
-      aside=${html`<${Forget} what=${skill ? { uri: skill, recursive: true } : { uri }} then=${() => (location.hash = href('library'))} />`}>
-      <${Facts} of=${[t(file.kind), file.size && size(file.size), moment(file.time), html`<span class="address">${uri}</span>`]} />
-      ${file.text ? html`<${Prose} of=${file} code />` : html`<${Empty}>${t('It holds no text.')}<//>`}
-      <div class="row end">
-        ${offset > 0 && html`<button onClick=${() => turn(0)}>${t('First page')}</button>`}
-        ${file.next && html`<button onClick=${() => turn(file.next)}>${t('Next page')}</button>`}
-      </div>
-    <//>`}
+    ${(file) =>
+      html`<${Card}
+        title=${(skill ?? uri).split('/').at(-1)}
+        aside=${html`<${Forget} what=${skill ? { uri: skill, recursive: true } : { uri }} then=${() => (location.hash = href('library'))} />`}
+      >
+        <${Facts}
+          of=${[t(file.kind), file.size && size(file.size), moment(file.time), html`<span class="address">${uri}</span>`]}
+        />
+        ${file.text ? html`<${Prose} of=${file} code />` : html`<${Empty}>${t('It holds no text.')}<//>`}
+        <div class="row end">
+          ${offset > 0 && html`<button onClick=${() => turn(0)}>${t('First page')}</button>`}
+          ${file.next && html`<button onClick=${() => turn(file.next)}>${t('Next page')}</button>`}
+        </div>
+      <//>`}
   <//>`
 }

@@ -13,7 +13,9 @@ const ZOOMS = { '+': 1.25, '=': 1.25, '-': 0.8 }
 /** @param {{session: any}} props */
 export function FamilyMap({ session }) {
   const found = useCall('sessions/family', { session: session.id })
-  return html`<${Loaded} of=${found}>${(family) => html`<${Canvas} nodes=${placed(family)} current=${session.id} />`}<//>`
+  return html`<${Loaded} of=${found}
+    >${(family) => html`<${Canvas} nodes=${placed(family)} current=${session.id} />`}<//
+  >`
 }
 
 /** Leaves take a row each, and a parent stands level with the middle of its children. */
@@ -31,18 +33,32 @@ function placed(family) {
 
 function Canvas({ nodes, current }) {
   const [[view, setView], frame, drag] = [useState({ x: 0, y: 0, scale: 1 }), useRef(), useRef()]
-  const [width, height] = [Math.max(...nodes.map((one) => one.x)) + WIDTH, Math.max(...nodes.map((one) => one.y)) + HEIGHT]
+  const [width, height] = [
+    Math.max(...nodes.map((one) => one.x)) + WIDTH,
+    Math.max(...nodes.map((one) => one.y)) + HEIGHT,
+  ]
   const pan = (dx, dy) => setView((now) => ({ ...now, x: now.x + dx, y: now.y + dy }))
   const zoom = (factor, x = frame.current.clientWidth / 2, y = frame.current.clientHeight / 2) =>
     setView((now) => {
       const scale = Math.min(Math.max(now.scale * factor, 0.05), 2.5)
       return { scale, x: x - ((x - now.x) * scale) / now.scale, y: y - ((y - now.y) * scale) / now.scale }
     })
-  const centre = (x, y, scale) => setView({ scale, x: frame.current.clientWidth / 2 - x * scale, y: frame.current.clientHeight / 2 - y * scale })
-  const fitting = () => Math.min((frame.current.clientWidth - 2 * MARGIN) / width, (frame.current.clientHeight - 2 * MARGIN) / height, 1)
+  const centre = (x, y, scale) =>
+    setView({ scale, x: frame.current.clientWidth / 2 - x * scale, y: frame.current.clientHeight / 2 - y * scale })
+  const fitting = () =>
+    Math.min((frame.current.clientWidth - 2 * MARGIN) / width, (frame.current.clientHeight - 2 * MARGIN) / height, 1)
   const fit = () => centre(width / 2, height / 2, fitting())
   const show = (node, scale) => centre(node.x + WIDTH / 2, node.y + HEIGHT / 2, scale)
-  useLayoutEffect(() => (fitting() > 0.6 ? fit() : show(nodes.find((one) => one.id === current), 0.9)), [])
+  useLayoutEffect(
+    () =>
+      fitting() > 0.6
+        ? fit()
+        : show(
+            nodes.find((one) => one.id === current),
+            0.9,
+          ),
+    [],
+  )
 
   const events = {
     onPointerDown: (event) => (drag.current = { x: event.clientX, y: event.clientY, far: 0 }),
@@ -69,16 +85,25 @@ function Canvas({ nodes, current }) {
     return html`<path class=${relation} d="M${fromX} ${fromY}C${x} ${fromY} ${fromX} ${toY} ${x} ${toY}" />`
   }
   const box = (one) =>
-    html`<a class="node" draggable=${false} href=${href('sessions', one.id)} aria-current=${one.id === current ? 'true' : undefined}
+    html`<a
+      class="node"
+      draggable=${false}
+      href=${href('sessions', one.id)}
+      aria-current=${one.id === current ? 'true' : undefined}
       style=${{ left: `${one.x}px`, top: `${one.y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
-      onFocus=${(event) => event.target.matches(':focus-visible') && show(one, view.scale)}>
+      onFocus=${(event) => event.target.matches(':focus-visible') && show(one, view.scale)}
+    >
       <div><${Badge}>${one.relation ? t(one.relation) : hostName(one.host)}<//></div>
       <span class="title">${one.title || one.id}</span>
-      <span class="muted small">${t('{n} turn|{n} turns', { n: one.turns })} · ${t('{n} step|{n} steps', { n: one.steps })}</span>
+      <span class="muted small"
+        >${t('{n} turn|{n} turns', { n: one.turns })} · ${t('{n} step|{n} steps', { n: one.steps })}</span
+      >
       <span class="muted small">${t('{n} tokens', { n: compact(one.tokens) })} · ${duration(one.duration)}</span>
     </a>`
   return html`<div class="row">
-      <p class="muted grow">${nodes[1] ? t('Drag or use the arrow keys to pan. Scroll to zoom.') : t('This session has no forks or subagents.')}</p>
+      <p class="muted grow">
+        ${nodes[1] ? t('Drag or use the arrow keys to pan. Scroll to zoom.') : t('This session has no forks or subagents.')}
+      </p>
       <button aria-label=${t('Zoom out')} onClick=${() => zoom(0.8)}>−</button>
       <button aria-label=${t('Zoom in')} onClick=${() => zoom(1.25)}>+</button>
       <button onClick=${fit}>${t('Fit')}</button>

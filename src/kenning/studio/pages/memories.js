@@ -16,18 +16,26 @@ export function Memories({ item, query }) {
   const offset = Number(query.offset) || 0
   const listed = useCall('memories', { ...scope(), query: q, kind: kind || null, offset })
   const chip = ([name, count]) =>
-    html`<button class="chip" aria-pressed=${name === kind} onClick=${() => amend({ kind: name === kind ? '' : name, offset: 0 })}>
+    html`<button
+      class="chip"
+      aria-pressed=${name === kind}
+      onClick=${() => amend({ kind: name === kind ? '' : name, offset: 0 })}
+    >
       ${t(name)} <span class="muted">${number(count)}</span>
     </button>`
   const row = (one) =>
     html`<li key=${one.uri}>
       <a href=${href('memories', one.uri, query)} aria-current=${one.uri === item ? 'true' : undefined}>
         <span class="clamp ${one.outdated ? 'muted' : ''}">${one.text}</span>
-        <${Facts} of=${[
-          one.pinned && html`<${Badge} tone="good"><${Icon} name="pin" />${t('pinned')}<//>`,
-          one.outdated && html`<${Badge} tone="warn">${t('outdated')}<//>`,
-          t(one.kind), (one.general || !state.project) && scopeName(one), day(one.time),
-        ]} />
+        <${Facts}
+          of=${[
+            one.pinned && html`<${Badge} tone="good"><${Icon} name="pin" />${t('pinned')}<//>`,
+            one.outdated && html`<${Badge} tone="warn">${t('outdated')}<//>`,
+            t(one.kind),
+            (one.general || !state.project) && scopeName(one),
+            day(one.time),
+          ]}
+        />
       </a>
     </li>`
   return html`<div class="page wide">
@@ -38,10 +46,18 @@ export function Memories({ item, query }) {
       <div class="stack">
         <${SearchBox} value=${q} label=${t('Filter memories')} onInput=${(q) => amend({ q, offset: 0 })} />
         <${Loaded} of=${listed}>
-          ${({ items, total, kinds }) => html`
-            <div class="row" role="group" aria-label=${t('Kind')}>${Object.entries({ ...(kind && { [kind]: 0 }), ...kinds }).map(chip)}</div>
-            ${total ? html`<ul class="list card flush" aria-label=${t('Memories')}>${items.map(row)}</ul>` : html`<${Empty}>${t('No memories here.')}<//>`}
-            <${Pager} offset=${offset} size=${PAGE} total=${total} go=${(offset) => amend({ offset })} />`}
+          ${({ items, total, kinds }) =>
+            html` <div class="row" role="group" aria-label=${t('Kind')}>
+                ${Object.entries({ ...(kind && { [kind]: 0 }), ...kinds }).map(chip)}
+              </div>
+              ${
+                total
+                  ? html`<ul class="list card flush" aria-label=${t('Memories')}>
+                      ${items.map(row)}
+                    </ul>`
+                  : html`<${Empty}>${t('No memories here.')}<//>`
+              }
+              <${Pager} offset=${offset} size=${PAGE} total=${total} go=${(offset) => amend({ offset })} />`}
         <//>
       </div>
       <div class="stack">
@@ -56,11 +72,23 @@ function New() {
   const [[draft, setDraft], action] = [useDraft('new memory'), useAction()]
   const general = !project() || Boolean(draft?.general)
   const leave = (uri) => (setDraft(null), (location.hash = href('memories', uri)))
-  const save = () => action.run(async () => leave((await call('remember', { ...scope(), text: draft?.text ?? '', general })).uri))
+  const save = () =>
+    action.run(async () => leave((await call('remember', { ...scope(), text: draft?.text ?? '', general })).uri))
   return html`<${Card} title=${t('New memory')}>
-    <${Editor} text=${draft?.text ?? ''} busy=${action.busy} onInput=${(text) => setDraft({ ...draft, text })} save=${save} cancel=${() => leave('')}>
+    <${Editor}
+      text=${draft?.text ?? ''}
+      busy=${action.busy}
+      onInput=${(text) => setDraft({ ...draft, text })}
+      save=${save}
+      cancel=${() => leave('')}
+    >
       <label class="grow">
-        <input type="checkbox" checked=${general} disabled=${!project()} onChange=${(event) => setDraft({ ...draft, general: event.target.checked })} />
+        <input
+          type="checkbox"
+          checked=${general}
+          disabled=${!project()}
+          onChange=${(event) => setDraft({ ...draft, general: event.target.checked })}
+        />
         ${t('For every project')}
       </label>
     <//>

@@ -26,18 +26,23 @@ export function Session({ id, query }) {
   return html`<div class="page">
     <a href=${href('sessions')}>‹ ${t('Sessions')}</a>
     <${Loaded} of=${found}>
-      ${(session) => html`
-        <div class="stack tight">
-          <${Heading} title=${session.title || session.id}>
-            <${Forget} what=${{ session: session.id }} then=${() => (location.hash = href('sessions'))} />
-          <//>
-          <${Facts} of=${[
-            html`<${Badge}>${hostName(session.host)}<//>`, t(session.project), moment(session.time),
-            t('{n} message|{n} messages', { n: session.total }), html`<span class="address">${session.id}</span>`,
-          ]} />
-        </div>
-        <${Tabs} label=${t('Views')} current=${tab} tabs=${tabs} link=${(tab) => href('sessions', id, { tab })} />
-        <${View} session=${session} message=${message} />`}
+      ${(session) =>
+        html` <div class="stack tight">
+            <${Heading} title=${session.title || session.id}>
+              <${Forget} what=${{ session: session.id }} then=${() => (location.hash = href('sessions'))} />
+            <//>
+            <${Facts}
+              of=${[
+                html`<${Badge}>${hostName(session.host)}<//>`,
+                t(session.project),
+                moment(session.time),
+                t('{n} message|{n} messages', { n: session.total }),
+                html`<span class="address">${session.id}</span>`,
+              ]}
+            />
+          </div>
+          <${Tabs} label=${t('Views')} current=${tab} tabs=${tabs} link=${(tab) => href('sessions', id, { tab })} />
+          <${View} session=${session} message=${message} />`}
     <//>
   </div>`
 }

@@ -30,29 +30,63 @@ export function Settings({ item }) {
 
 function Hosts() {
   const [hosts, followed, unread, action] = [useCall('hosts'), useCall('follow'), useCall('histories'), useAction()]
-  const states = { connected: t('connected'), found: t('not connected'), absent: t('not installed'), unreadable: t('failed') }
+  const states = {
+    connected: t('connected'),
+    found: t('not connected'),
+    absent: t('not installed'),
+    unreadable: t('failed'),
+  }
   const host = (one) =>
     html`<li class="setting">
-      <div><b>${one.label}</b>
-        <p class="muted small">${one.problem || html`${one.state === 'connected' ? t('To disconnect it, run') : t('To connect it, run')} <code>kenning ${one.state === 'connected' ? 'uninstall' : 'setup'} ${one.host}</code>`}</p>
+      <div>
+        <b>${one.label}</b>
+        <p class="muted small">
+          ${one.problem || html`${one.state === 'connected' ? t('To disconnect it, run') : t('To connect it, run')} <code>kenning ${one.state === 'connected' ? 'uninstall' : 'setup'} ${one.host}</code>`}
+        </p>
       </div>
       <${Badge} tone=${{ connected: 'good', found: 'warn', unreadable: 'bad' }[one.state]}>${states[one.state]}<//>
     </li>`
   const following = (one) =>
     html`<li class="setting">
-      <div><b>${one.label}</b><p class="muted small">${t('Keep reading its logs as they grow.')}</p></div>
-      <${Switch} label=${one.label} on=${one.on} onChange=${(on) => action.run(() => call('follow', { host: one.host, on }))} />
+      <div>
+        <b>${one.label}</b>
+        <p class="muted small">${t('Keep reading its logs as they grow.')}</p>
+      </div>
+      <${Switch}
+        label=${one.label}
+        on=${one.on}
+        onChange=${(on) => action.run(() => call('follow', { host: one.host, on }))}
+      />
     </li>`
   const bringIn = async (host) => (await finished((await call('import', { hosts: [host] })).job), tell(t('Imported.')))
   const waiting = (one) =>
     html`<li class="setting">
-      <div><b>${one.label}</b><p class="muted small">${t('{n} log, {size}, not imported|{n} logs, {size}, not imported', { n: one.sources, size: size(one.size) })}</p></div>
+      <div>
+        <b>${one.label}</b>
+        <p class="muted small">
+          ${t('{n} log, {size}, not imported|{n} logs, {size}, not imported', { n: one.sources, size: size(one.size) })}
+        </p>
+      </div>
       <button disabled=${action.busy} onClick=${() => action.run(() => bringIn(one.host))}>${t('Import')}</button>
     </li>`
   const histories = (all) => [...all.map(following), ...(unread.data ?? []).map(waiting)]
-  return html`<${Card} title=${t('Agents')}><${Loaded} of=${hosts}>${(all) => html`<ul class="list">${all.map(host)}</ul>`}<//><//>
+  return html`<${Card} title=${t('Agents')}
+      ><${Loaded} of=${hosts}
+        >${(all) =>
+          html`<ul class="list">
+            ${all.map(host)}
+          </ul>`}<//
+      ><//
+    >
     <${Card} title=${t('Histories')}>
-      <${Loaded} of=${followed}>${(all) => histories(all).length ? html`<ul class="list">${histories(all)}</ul>` : html`<p class="muted">${unread.busy ? t('Loading…') : t('No history was found.')}</p>`}<//>
+      <${Loaded} of=${followed}
+        >${(all) =>
+          histories(all).length
+            ? html`<ul class="list">
+                ${histories(all)}
+              </ul>`
+            : html`<p class="muted">${unread.busy ? t('Loading…') : t('No history was found.')}</p>`}<//
+      >
       <${Failure} error=${action.error ?? unread.error} />
     <//>`
 }
@@ -62,15 +96,29 @@ function Projects() {
   const modes = { on: t('on'), 'read-only': t('read-only'), off: t('off') }
   const row = (one) =>
     html`<li key=${one.peer} class="setting">
-      <div><b>${one.name}</b><p class="muted small address">${one.folders.join(', ') || one.peer}</p></div>
+      <div>
+        <b>${one.name}</b>
+        <p class="muted small address">${one.folders.join(', ') || one.peer}</p>
+      </div>
       <div class="row">
-        <${Choice} label=${one.name} value=${one.mode} options=${modes} onChange=${(mode) => action.run(() => call('project', { peer: one.peer, mode }))} />
+        <${Choice}
+          label=${one.name}
+          value=${one.mode}
+          options=${modes}
+          onChange=${(mode) => action.run(() => call('project', { peer: one.peer, mode }))}
+        />
         <${Forget} what=${{ project: one.peer }} />
       </div>
     </li>`
   return html`<${Card}>
     <p class="muted">${t('Read-only recalls, and keeps nothing new. Off does neither. Nothing stored is deleted.')}</p>
     <${Failure} error=${action.error} />
-    ${state.projects.length ? html`<ul class="list">${state.projects.map(row)}</ul>` : html`<${Empty}>${t('No projects yet.')}<//>`}
+    ${
+      state.projects.length
+        ? html`<ul class="list">
+            ${state.projects.map(row)}
+          </ul>`
+        : html`<${Empty}>${t('No projects yet.')}<//>`
+    }
   <//>`
 }

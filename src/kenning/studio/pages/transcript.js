@@ -30,8 +30,15 @@ function Message({ brief, session, sought }) {
       <div class="code">${call.output}</div>
     </details>`
   const speaks = Boolean(one.text || one.html)
-  return html`<li ref=${item} class="${one.role === 'user' ? 'user' : ''} ${sought ? 'sought' : ''} ${speaks ? '' : 'silent'}">
-    ${speaks && html`<div class="facts"><b>${t(one.role)}</b><span>${moment(one.time)}</span></div><${Prose} of=${one} />`}
+  return html`<li
+    ref=${item}
+    class="${one.role === 'user' ? 'user' : ''} ${sought ? 'sought' : ''} ${speaks ? '' : 'silent'}"
+  >
+    ${
+      speaks &&
+      html`<div class="facts"><b>${t(one.role)}</b><span>${moment(one.time)}</span></div>
+        <${Prose} of=${one} />`
+    }
     ${one.cut && html`<button class="link" onClick=${() => want(true)}>${t('Show all')}</button>`}
     ${one.tools.map(tool)}
     <${Failure} error=${whole.error} retry=${whole.retry} />
@@ -40,15 +47,30 @@ function Message({ brief, session, sought }) {
 }
 
 function Given({ step, session }) {
-  const names = { policy: t('how to use memory'), profile: t('standing memories'), skills: t('the list of skills'), recall: t('recall'), files: t('notes on files') }
+  const names = {
+    policy: t('how to use memory'),
+    profile: t('standing memories'),
+    skills: t('the list of skills'),
+    recall: t('recall'),
+    files: t('notes on files'),
+  }
   const [parts, tokens] = [Object.keys(step.tokens), Object.values(step.tokens).reduce((sum, n) => sum + n, 0)]
   const what = parts.map((part) => names[part] ?? part).join(t(', '))
-  const entry = (one) => html`<li><div class="said">${one.text}</div><div class="facts"><${Grade} of=${one} /><span>${one.date}</span><${Address} uri=${one.uri} /></div></li>`
+  const entry = (one) =>
+    html`<li>
+      <div class="said">${one.text}</div>
+      <div class="facts"><${Grade} of=${one} /><span>${one.date}</span><${Address} uri=${one.uri} /></div>
+    </li>`
   return html`<details class="given ${tokens ? '' : 'nothing'}">
     <summary>${tokens ? t('Given {what} · {n} tokens', { what, n: tokens }) : t('Given nothing')}</summary>
-    ${step.blocks.map((block) => html`<h3>${names[block.part]}</h3>
-      <ul class="list">${block.entries.map(entry)}</ul>
-      ${!block.exact && html`<p class="muted small">${t('Some of this has been changed or forgotten since.')}</p>`}`)}
+    ${step.blocks.map(
+      (block) =>
+        html`<h3>${names[block.part]}</h3>
+          <ul class="list">
+            ${block.entries.map(entry)}
+          </ul>
+          ${!block.exact && html`<p class="muted small">${t('Some of this has been changed or forgotten since.')}</p>`}`,
+    )}
     ${step.ranked && html`<a href=${href('recall', '', { session, step: step.id })}>${t('Why?')}</a>`}
   </details>`
 }

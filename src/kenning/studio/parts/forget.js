@@ -6,15 +6,18 @@ import { html, useState } from '../view.js'
 import { t } from '../words.js'
 import { Dialog, Failure, Loaded } from './ui.js'
 
-const counts = (receipt) => [
-  receipt.projects && t('{n} project|{n} projects', { n: receipt.projects }),
-  receipt.sessions && t('{n} session|{n} sessions', { n: receipt.sessions }),
-  receipt.messages && t('{n} message|{n} messages', { n: receipt.messages }),
-  receipt.files && t('{n} memory or file|{n} memories or files', { n: receipt.files }),
-  receipt.directories && t('{n} folder|{n} folders', { n: receipt.directories }),
-  receipt.versions && t('{n} version|{n} versions', { n: receipt.versions }),
-  receipt.traces && t('{n} other trace|{n} other traces', { n: receipt.traces }),
-].filter(Boolean).join(t(', '))
+const counts = (receipt) =>
+  [
+    receipt.projects && t('{n} project|{n} projects', { n: receipt.projects }),
+    receipt.sessions && t('{n} session|{n} sessions', { n: receipt.sessions }),
+    receipt.messages && t('{n} message|{n} messages', { n: receipt.messages }),
+    receipt.files && t('{n} memory or file|{n} memories or files', { n: receipt.files }),
+    receipt.directories && t('{n} folder|{n} folders', { n: receipt.directories }),
+    receipt.versions && t('{n} version|{n} versions', { n: receipt.versions }),
+    receipt.traces && t('{n} other trace|{n} other traces', { n: receipt.traces }),
+  ]
+    .filter(Boolean)
+    .join(t(', '))
 
 /** @param {{what: object, then?: () => void, label?: string}} props `what` is as the route `forget` takes it */
 export function Forget({ what, then, label = t('Forget…') }) {
@@ -31,18 +34,32 @@ function Preview({ what, then, close }) {
     then?.()
   }
   const list = (title, lines, kind) =>
-    lines.length > 0 && html`<div><h3>${title}</h3><ul class=${kind}>${lines.map((one) => html`<li>${one}</li>`)}</ul></div>`
+    lines.length > 0 &&
+    html`<div>
+      <h3>${title}</h3>
+      <ul class=${kind}>
+        ${lines.map((one) => html`<li>${kind === 'muted' ? t(one) : one}</li>`)}
+      </ul>
+    </div>`
   return html`<${Dialog} title=${t('Forget this for good?')} close=${close}>
     <${Loaded} of=${preview}>
-      ${(receipt) => html`
-        <p>${receipt.found ? t('This deletes {what}. It cannot be undone.', { what: counts(receipt) }) : t('Nothing stored matches.')}</p>
-        ${list(t('What goes'), receipt.excerpts, 'excerpts')} ${list(t('Notes'), receipt.notes, 'muted')}
-        ${list(t('Out of reach'), receipt.out_of_reach, 'muted')}
-        <${Failure} error=${action.error} />
-        <div class="row end">
-          <button onClick=${close}>${t('Cancel')}</button>
-          <button class="danger primary" disabled=${!receipt.found || action.busy} onClick=${() => action.run(forget)}>${t('Forget')}</button>
-        </div>`}
+      ${(receipt) =>
+        html` <p>
+            ${receipt.found ? t('This deletes {what}. It cannot be undone.', { what: counts(receipt) }) : t('Nothing stored matches.')}
+          </p>
+          ${list(t('What goes'), receipt.excerpts, 'excerpts')} ${list(t('Notes'), receipt.notes, 'muted')}
+          ${list(t('Out of reach'), receipt.out_of_reach, 'muted')}
+          <${Failure} error=${action.error} />
+          <div class="row end">
+            <button onClick=${close}>${t('Cancel')}</button>
+            <button
+              class="danger primary"
+              disabled=${!receipt.found || action.busy}
+              onClick=${() => action.run(forget)}
+            >
+              ${t('Forget')}
+            </button>
+          </div>`}
     <//>
   <//>`
 }

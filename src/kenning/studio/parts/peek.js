@@ -19,8 +19,9 @@ export function Peek({ uri }) {
   const close = () => update({ peek: '' })
   return html`<${Dialog} title=${uri} close=${close}>
     <${Loaded} of=${opened}>
-      ${(found) => html`<${Context} found=${found} />
-        <div class="row"><${Forget} what=${{ uri }} then=${close} /></div>`}
+      ${(found) =>
+        html`<${Context} found=${found} />
+          <div class="row"><${Forget} what=${{ uri }} then=${close} /></div>`}
     <//>
   <//>`
 }
@@ -29,12 +30,22 @@ export function Peek({ uri }) {
 export function Context({ found, quote }) {
   const line = (one) => {
     const at = one.core && quote ? one.text.indexOf(quote) : -1
-    const text = at < 0 ? one.text : [one.text.slice(0, at), html`<mark>${quote}</mark>`, one.text.slice(at + quote.length)]
-    return html`<li class=${one.core ? 'core' : ''}><b>${t(one.kind)}</b><div class="said">${text}</div></li>`
+    const text =
+      at < 0 ? one.text : [one.text.slice(0, at), html`<mark>${quote}</mark>`, one.text.slice(at + quote.length)]
+    return html`<li class=${one.core ? 'core' : ''}>
+      <b>${t(one.kind)}</b>
+      <div class="said">${text}</div>
+    </li>`
   }
   const source = html`<a href=${pageOf(found)}>${found.title || found.label || found.file || found.session}</a>`
   return html`<div class="stack tight">
     <${Facts} of=${[source, found.session && hostName(found.host), moment(found.time)]} />
-    ${found.passages ? html`<ol class="context">${found.passages.map(line)}</ol>` : html`<${Prose} of=${found} />`}
+    ${
+      found.passages
+        ? html`<ol class="context">
+            ${found.passages.map(line)}
+          </ol>`
+        : html`<${Prose} of=${found} />`
+    }
   </div>`
 }
