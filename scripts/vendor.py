@@ -16,5 +16,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for name, source in FILES.items():
         code = (modules / source).read_text(encoding="utf-8").replace('from"preact"', 'from"./preact.js"')
         (TARGET / name).write_text(re.sub(r"//# sourceMappingURL=.*", "", code).strip() + "\n", encoding="utf-8")
-    licences = (f"{one}\n\n{(modules / one.partition('@')[0] / 'LICENSE').read_text(encoding='utf-8')}" for one in wanted)
+    licences = (
+        f"{one}\n\n{(modules / one.partition('@')[0] / 'LICENSE').read_text(encoding='utf-8')}" for one in wanted
+    )
     (TARGET / "LICENSES.txt").write_text("\n\n".join(licences), encoding="utf-8")

@@ -196,3 +196,9 @@ def test_the_documented_backup_and_restore(home, engine, request, monkeypatch, t
     with served(home) as (_, http):
         say(http, "A new heron.")
         assert found(http) == ["A new heron.", "The first heron."]
+
+
+def test_the_commands_for_sqlite_do_not_pass_for_a_backup_of_postgresql(home):
+    home.database.touch()
+    configure(home, database="postgresql://127.0.0.1/unused")
+    assert "pg_dump" in kenning("backup", ok=False) and "pg_dump" in kenning("restore", str(home.database), ok=False)

@@ -2,11 +2,12 @@
 
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from kenning import client
+from kenning import client, settings
 from kenning.cli.terminal import counted, say
 from kenning.errors import Invalid, KenningError, NotFound
 from kenning.home import Home
@@ -15,7 +16,12 @@ from kenning.home import Home
 def _own_home() -> Home:
     if os.environ.get("KENNING_URL", "").strip():
         raise Invalid("KENNING_URL names another server, and this works on the files of this home. Run it there.")
-    return Home()
+    home, is_on_postgres = Home(), bool(os.environ.get("KENNING_DATABASE"))
+    with suppress(Invalid):  # Broken settings are no reason to go without a backup.
+        is_on_postgres = bool(settings.load(home.settings).database)
+    if is_on_postgres:
+        raise Invalid("This home's memory is in PostgreSQL. Use pg_dump and pg_restore: see docs/deployment.md.")
+    return home
 
 
 def _stamped(name: str) -> str:
