@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kenning import __version__, client
-from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report
+from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report, team
 from kenning.cli.options import json_option, moment_of, text_of
 from kenning.cli.studio import studio
 from kenning.cli.terminal import here, say, show
@@ -32,6 +32,11 @@ def app() -> None:
 @click.option("--replace-openviking/--keep-openviking", default=None, help="Answer the one about OpenViking's plugin.")
 @click.option("--workspace", type=click.Path(path_type=Path), help="OpenViking's data, if not where its ov.conf says.")
 @click.option("--import/--no-import", "import_history", default=None, help="Answer the one about your agents' history.")
+@click.option("--url", help="Keep your memory on the team server at this address.")
+@click.option("--key", help="Your key for it. Leave this out to be asked, or give - for standard input.")
+@click.option("--allow-http", is_flag=True, help="Let the key and your memory cross the network unencrypted.")
+@click.option("--local", is_flag=True, help="Unlink from the team server, and bring a copy of your memory back.")
+@click.option("--no-copy", is_flag=True, help="With --local, bring nothing back.")
 def setup(**asked: Any) -> None:
     """Connect an agent to memory, and check that it works.
 
@@ -185,6 +190,7 @@ for command in (
     *distil.COMMANDS,
     *notebooks.COMMANDS,
     *history.COMMANDS,
+    *team.COMMANDS,
     *_ADDED,
     studio,
 ):

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from typing import Any
 
 from kenning import __version__, client, settings
 from kenning.cli import dsh, report, wiring
@@ -34,7 +35,7 @@ def _home(home: Home) -> Iterator[Finding]:
         return
     if (free := shutil.disk_usage(home.path).free) < _LOW_DISK:
         yield Finding("problem", f"Only {free >> 20} MB are free on the disk of {home.path}.", "Free some space.")
-    for path in (home.key_file, home.database):
+    for path in (home.key_file, home.team, home.database):
         if os.name == "posix" and path.exists() and path.stat().st_mode & 0o077:
             yield Finding("problem", f"Other users may be able to read {path}.", f"Run `chmod 600 {path}`.")
     if home.database.exists():
@@ -69,6 +70,10 @@ def _server(home: Home) -> Iterator[Finding]:
             f"The server is version {found['version']}, and this command {__version__}.",
             "Run `kenning setup`.",
         )
+    if link := found.get("link"):
+        yield from _link(link)
+        if link["problem"]:
+            return
     if found["embedder"]["stage"] == "failed":
         fix = f"Check the network and the embedder in {home.settings}, then run `kenning setup` to try again."
         yield Finding("problem", f"Search uses {report.search(found)}.", fix)
@@ -87,6 +92,19 @@ def _server(home: Home) -> Iterator[Finding]:
         yield Finding("note", trouble, "Run `kenning vault` for the details.")
     for gap in found["gaps"]:
         yield Finding("note", report.gap(gap), "Use `kenning remember` for anything that mattered in them.")
+
+
+def _link(link: dict[str, Any]) -> Iterator[Finding]:
+    if link["problem"]:
+        yield Finding("problem", link["problem"], "Turns are sent once it answers. `kenning setup --local` unlinks.")
+        return
+    yield Finding("ok", f"The team server answers at {link['url']}, and knows you as {link['user']}.")
+    if link["unsent"]:
+        yield Finding("problem", report.unsent(link), "Ask the team server's admin if this goes on.")
+    if link["version"] != __version__:
+        yield Finding("note", f"The team server is version {link['version']}.", "Upgrade the older of the two.")
+    if link["unmoved"]:
+        yield Finding("note", "What this home stored before the link is not recalled.", "Run `kenning move`.")
 
 
 def _hosts(home: Home) -> Iterator[Finding]:

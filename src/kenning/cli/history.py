@@ -17,7 +17,7 @@ from kenning.errors import Invalid
 from kenning.home import Home
 
 _PRIVACY = (
-    "Importing copies what was said into Kenning's memory on this machine, with secrets removed, and keeps following\n"
+    "Importing copies what was said into Kenning's memory {}, with secrets removed, and keeps following\n"
     "these logs. Recalled text goes to the model provider of whichever agent recalls it."
 )
 
@@ -80,7 +80,8 @@ def offer(server: client.Client, flag: bool | None) -> None:
     """For `kenning setup`: show the histories that were found, and import them if the user or the flag agrees."""
     if not server.pid or not (found := server.call("histories", variables=_variables())):
         return
-    say(f"{history_report.found(found)}\n{_PRIVACY}")
+    where = "on the team server" if Home().team.exists() else "on this machine"
+    say(f"{history_report.found(found)}\n{_PRIVACY.format(where)}")
     if agrees("Import them?", flag, default=True):
         say(history_report.imported(_import(server, hosts=[one["host"] for one in found])))
     else:

@@ -78,7 +78,24 @@ def vault_trouble(state: Answer | None) -> str:
     return f"{counted(len(state['files']), 'file')} in the vault cannot be kept in step."
 
 
+def unsent(link: Answer) -> str:
+    return link["unsent"] and f"Some turns wait in the agents' logs, and will be sent. {link['unsent']}"
+
+
 def status(found: Answer) -> str:
+    lines = [("Server", f"{found['url']}, version {found['version']}"), ("Home", found["home"])]
+    if link := found.get("link"):
+        lines += [
+            ("Team", f"{link['url']}, as {link['user']}" + f", version {link['version']}" * bool(link["version"])),
+            ("Warning", link["problem"] and f"{link['problem']} Until it answers, turns wait in the agents' logs."),
+            ("Warning", not link["problem"] and unsent(link)),
+            ("Earlier", link["unmoved"] and "what this home stored before is not there; `kenning move` copies it"),
+        ]
+    lines += [] if link and link["problem"] else _state(found)
+    return "\n".join(f"{label:8} {text}" for label, text in lines if text)
+
+
+def _state(found: Answer) -> list[tuple[str, Any]]:
     stored = (
         counted(found["sessions"], "session"),
         counted(found["memories"], "note"),
@@ -87,10 +104,8 @@ def status(found: Answer) -> str:
     )
     paused = [f"{one['name']} is {one['mode']}" for one in found["projects"] if one["mode"] != "on"]
     followed = [one for one in found.get("following", []) if one["on"]]
-    lines = [
-        ("Server", f"{found['url']}, version {found['version']}"),
-        ("Home", found["home"]),
-        ("User", found["user"] != "default/default" and found["user"]),
+    return [
+        ("User", found["user"] != "default/default" and not found.get("link") and found["user"]),
         ("Project", f"{found['project']['name']}, memory {found['project']['mode']}"),
         ("Stored", f"{', '.join(stored)}, in {counted(len(found['projects']), 'project')}"),
         ("Search", search(found)),
@@ -108,4 +123,3 @@ def status(found: Answer) -> str:
         *(("Warning", why) for one in followed for why in one["unreadable"][:3]),
         *(("Warning", gap(one)) for one in found["gaps"]),
     ]
-    return "\n".join(f"{label:8} {text}" for label, text in lines if text)

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from kenning import client, settings
 from kenning.cli import borrow, dsh, history, openviking, report, wiring
 from kenning.cli.terminal import say
-from kenning.errors import KenningError, Unavailable
+from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.home import Home, write_private
 from kenning.hosts import openviking as its_files
 
@@ -32,6 +32,11 @@ class Asked:
     replace_openviking: bool | None
     workspace: Path | None
     import_history: bool | None
+    url: str | None
+    key: str | None
+    allow_http: bool
+    local: bool
+    no_copy: bool
 
 
 def set_up(home: Home, asked: Asked) -> bool:
@@ -40,6 +45,7 @@ def set_up(home: Home, asked: Asked) -> bool:
     settings.load(home.settings)
     if not home.settings.exists():
         write_private(home.settings, settings.TEMPLATE.encode())
+    _link(home, asked)
     if client.stop(home):  # It may be an older release's.
         say("Stopped the running server, to start this release's.")
     client.connect(home).close()  # It fetches the embedding model meanwhile.
@@ -49,14 +55,32 @@ def set_up(home: Home, asked: Asked) -> bool:
     else:
         complete = _connect(home, asked)
     server = client.connect(home)
-    say(f"Search uses {report.search(_await_embedder(server))}.")
+    found = _await_embedder(server)
+    say(f"Search uses {report.search(found)}.")
     _try_it(server)
     if asked.host != "openviking" or asked.import_history:
         history.offer(server, asked.import_history)
-    say(f"Your memory is kept in {home.path}.")
+    link = found.get("link")
+    say(f"Your memory is kept at {link['url']}." if link else f"Your memory is kept in {home.path}.")
+    if link and link["unmoved"]:
+        say(f"What was stored in {home.path} before is not recalled now. `kenning move` copies it there.")
     if asked.host is None and its_files.server_file().exists():
         say("OpenViking is here too. `kenning setup openviking` copies its data, and points its clients at Kenning.")
     return complete
+
+
+def _link(home: Home, asked: Asked) -> None:
+    if (asked.url is None and (asked.key or asked.allow_http)) or (asked.no_copy and not asked.local):
+        raise Invalid("--key and --allow-http go with --url, and --no-copy with --local.")
+    if asked.url is not None and asked.local:
+        raise Invalid("Choose one: --url links this home to a team server, and --local unlinks it.")
+    if asked.url is not None or asked.local:
+        from kenning.cli import linking
+
+        if asked.url is None:
+            linking.unlink(home, bring=not asked.no_copy)
+        else:
+            linking.link(home, asked.url, asked.key, asked.allow_http)
 
 
 def _connect(home: Home, asked: Asked) -> bool:
@@ -74,6 +98,8 @@ def _connect(home: Home, asked: Asked) -> bool:
 
 def _await_embedder(server: client.Client) -> dict[str, Any]:
     found: dict[str, Any] = server.call("status", quickly=True)
+    if problem := (found.get("link") or {}).get("problem"):
+        raise Unavailable(problem)
     with Progress(
         TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[size]}"), transient=True
     ) as bar:
@@ -120,6 +146,8 @@ def take_down(home: Home, host: str | None, names: list[str]) -> bool:
             say(f"Logs that were followed still are: {error}")
     if host != "openviking" and not (dsh.is_connected() or wiring.any_connected()):
         client.stop(home)
+    if home.team.exists():
+        say("This home is still linked to a team server, and holds your key. `kenning setup --local` undoes that.")
     say(
         f"Your memory is kept in {home.path}. "
         "To erase it, close your agents, run `kenning stop` and delete that folder."

@@ -28,8 +28,9 @@ def told(memory: Memory) -> None:
         rows.put(notices, [{"name": _TOLD}])
 
 
-def lease(memory: Memory) -> Lease | None:
+def lease(memory: Memory, own_only: bool = False) -> Lease | None:
+    """`own_only` is for a lender whose own settings allow only the sessions that its model has seen."""
     if not (settings := memory.settings()).borrows or notice(memory):
         return None
     runner.commit_what_is_due(memory)
-    return queue.lease(memory, lambda session: admits(settings, session))
+    return queue.lease(memory, lambda session: admits(settings, session) and bool(session.model or not own_only))

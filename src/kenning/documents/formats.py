@@ -22,7 +22,7 @@ def read(path: str, data: bytes) -> Document:
     """The extension says what kind of file it is. An unknown kind is text, unless its bytes say otherwise."""
     check_size(len(data))
     kind = suffix(path)
-    reader = _html if kind in HTML else {".pdf": _pdf, ".docx": _docx}.get(kind, _text)
+    reader = _html if kind in HTML else {".pdf": _pdf, ".docx": _docx}.get(kind, text_of)
     text = _UNSTORABLE.sub("\ufffd", reader(data))
     _check_length(len(text))
     original = None if text.encode() == data else data
@@ -40,7 +40,7 @@ def _check_length(length: int) -> None:
         raise TooLarge(f"it holds more than {MAX_TEXT:,} characters of text")
 
 
-def _text(data: bytes, html: bool = False) -> str:
+def text_of(data: bytes, html: bool = False) -> str:
     # This is git's rule, with an exception for the encodings in which NUL bytes are normal.
     if b"\0" in data[:8000] and not data.startswith(_WIDE_MARKS):
         raise Invalid("it is a binary file")
@@ -50,7 +50,7 @@ def _text(data: bytes, html: bool = False) -> str:
 def _html(data: bytes) -> str:
     from kenning.documents import webpage
 
-    if text := webpage.to_markdown(_text(data, html=True)):
+    if text := webpage.to_markdown(text_of(data, html=True)):
         return text
     raise Invalid("the page has no text outside its scripts and navigation")
 

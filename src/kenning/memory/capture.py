@@ -19,6 +19,8 @@ from kenning.errors import Invalid, KenningError
 from kenning.folders import Folder
 from kenning.hosts.registry import host
 from kenning.memory import intake, sessions
+from kenning.memory.team import parcels
+from kenning.memory.team.link import Link
 from kenning.records import Conversation, now
 from kenning.settings import SWITCH, Settings
 from kenning.store.schema import gaps
@@ -41,10 +43,12 @@ class Slip(BaseModel):
 
 
 class Capture:
-    def __init__(self, space: Space, pending: Path | None, settings: Callable[[], Settings]) -> None:
-        """Only the home's own user has a folder of slips."""
+    def __init__(
+        self, space: Space, pending: Path | None, settings: Callable[[], Settings], link: Link | None = None
+    ) -> None:
+        """Only the home's own user has a folder of slips, or a link to a team server."""
         self._space, self._pending, self._settings = space, pending, settings
-        self.secrets = sessions.Secrets()
+        self.link, self.secrets = link, link.secrets if link else sessions.Secrets()
         self.started, self.starting_until = threading.Event(), 0.0
         """Clear while the followed logs are first read after a start; and until when that is worth waiting for."""
         self.started.set()
@@ -64,6 +68,8 @@ class Capture:
             return 0
         with self._space.read() as rows:
             prepared = intake.prepare(rows, conversation, folder, folder, self.secrets.of(conversation.name))
+        if self.link:
+            return parcels.send(self.link, self._space, [prepared])[0][parcels.NEW]
         with self._space.write() as rows:
             return intake.store(rows, prepared)
 
@@ -102,6 +108,8 @@ class Capture:
                     self._redeem(slips)
                 except (KenningError, OSError) as error:
                     log.warning("Could not catch up with a session, and will try again", exc_info=error)
+                    if self.link and self.link.problem:
+                        return  # Each of the rest would wait for the team server in turn.
 
     def _redeem(self, slips: dict[Path, Slip]) -> None:
         first = next(iter(slips.values()))

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kenning.folders import Folder
-from kenning.memory import files, projects, provisional, sessions, tombstones, touches
+from kenning.memory import files, likeness, projects, provisional, sessions, tombstones, touches
 from kenning.memory.projects import Place
 from kenning.records import UNDATED, Conversation, Message, now
 from kenning.store import schema
 from kenning.store.space import Rows
 
 KNOWN, FORGOTTEN, PAUSED = "already stored", "forgotten", "said while the project was paused"
+CLOSED = "in a project that is off or read-only"
 
 
 @dataclass
@@ -43,10 +44,10 @@ def prepare(
     identities = [rows.space.identify(message.key or "") for message in said]
     settled = dict.fromkeys(rows.column(schema.messages, "identity", identity=identities), KNOWN)
     settled |= dict.fromkeys(tombstones.among(rows, identities), FORGOTTEN)
-    wanted, forgotten_at = [], _forgotten_at(rows, place)
+    wanted, ended = [], forgotten_at(rows, place)
     for message, identity in zip(said, identities, strict=True):
         time = message.time or conversation.time or now()
-        reason = settled.get(identity) or (FORGOTTEN if time < forgotten_at else None)
+        reason = settled.get(identity) or (FORGOTTEN if time < ended else None)
         reason = reason or (PAUSED if project.was_paused(time) else objection(time))
         wanted.append(not reason)
         if reason:
@@ -55,16 +56,15 @@ def prepare(
             prepared.barred.append(identity)
     kept = []
     if any(wanted):  # Those left out are cleaned too: they may name a secret that a later one repeats.
-        cleaned = (sessions.clean(touches.with_relative_paths(_within_limit(m), folder), secrets) for m in pace(said))
+        cleaned = (sessions.clean(touches.with_relative_paths(within_limit(m), folder), secrets) for m in pace(said))
         kept = [message for message, is_wanted in zip(cleaned, wanted, strict=True) if is_wanted]
         kept = tombstones.survivors(rows, conversation.name, kept)
         prepared.left_out[FORGOTTEN] += sum(wanted) - len(kept)
+        prepared.left_out[KNOWN] += len(kept) - len(kept := likeness.unmoved(rows, conversation.name, kept))
     written = conversation.time or now()
     title = conversation.title if not (project.was_paused(written) or objection(written)) else None
     title = title and sessions.clean_title(title, secrets)
-    marks = [
-        m for m in conversation.marks if not (m.time < forgotten_at or project.was_paused(m.time) or objection(m.time))
-    ]
+    marks = [m for m in conversation.marks if not (m.time < ended or project.was_paused(m.time) or objection(m.time))]
     prepared.conversation = replace(conversation, messages=kept, title=title, marks=marks)
     return prepared
 
@@ -106,7 +106,11 @@ def _mark(rows: Rows, conversation: Conversation) -> None:
         )
 
 
-def _forgotten_at(rows: Rows, place: Place) -> int:
+def size(message: Message) -> int:
+    return len(message.text) + sum(len(str(call.input)) + len(call.output) for call in message.tools)
+
+
+def forgotten_at(rows: Rows, place: Place) -> int:
     if checkout := projects.checkout_of(place):
         return tombstones.project_forgotten_at(rows, [checkout.root, checkout.origin, checkout.peer])
     return tombstones.project_forgotten_at(rows, [place] if isinstance(place, str) else [])
@@ -138,11 +142,11 @@ def _retract(rows: Rows, keys: list[str]) -> None:
         sessions.recount(rows, row.session_id)
 
 
-def _within_limit(message: Message) -> Message:
+def within_limit(message: Message, most: int = sessions.MAX_TEXT) -> Message:
     """A host cannot be asked to say less, so an overlong message keeps its two ends."""
-    if len(message.text) <= sessions.MAX_TEXT:
+    if len(message.text) <= most:
         return message
-    half = sessions.MAX_TEXT // 2 - 100
+    half = most // 2 - 100
     return replace(
         message, text=f"{message.text[:half]}\n[cut from {len(message.text):,} characters]\n{message.text[-half:]}"
     )

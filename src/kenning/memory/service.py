@@ -3,9 +3,11 @@
 import shutil
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
+from kenning import team
 from kenning.errors import Invalid
 from kenning.home import Home, proof
 from kenning.memory import accounts, uploads
@@ -19,8 +21,10 @@ from kenning.memory.markdown.vault import Vault
 from kenning.memory.neighbours import Neighbours
 from kenning.memory.priority import Priority
 from kenning.memory.residence import Residence
+from kenning.memory.team import moving
+from kenning.memory.team.link import Link
 from kenning.memory.user import Memory
-from kenning.settings import LiveSettings
+from kenning.settings import LiveSettings, Settings
 from kenning.store import space
 from kenning.store.engines import open_database
 from kenning.store.space import SHARED, Space
@@ -45,6 +49,7 @@ class Service:
             raise Invalid(f"{home.settings}: identity must be an account and a user, as in default/default.")
         self.identity = (account, user)
         """Whom the home's own key stands for."""
+        self.link = Link(linked) if (linked := team.load(home)) else None
         self.database = open_database(self.settings().database or home.database)
         if self.database.is_shared:
             self.database.server = proof(home.key(), "server", 0)[:16]
@@ -52,7 +57,7 @@ class Service:
         self.space = Space(self.database, account, SHARED)
         """For the rows that are the server's own."""
         self.priority = Priority()
-        self.embedding = Embedding(self.space, self.priority, self.settings)
+        self.embedding = Embedding(self.space, self.priority, self._unembedded if self.link else self.settings)
         self.jobs, self.residence = Jobs(), Residence(self.settings)
         self.workers: list[Worker] = []
         """Add them before `start`."""
@@ -65,23 +70,33 @@ class Service:
         self.follower, self.vault = Follower(self.local), Vault(self.local)
         self.local.copies.append(self.vault.clear)
         self.jobs.kinds[imports.KIND] = partial(imports.run, self.follower)
+        if self.link:
+            self.jobs.kinds[moving.KIND] = partial(moving.run, self.link)
+            waiting = (self.local.capture, hooks.of(self.local).logs)
+            self.link.retries += [*(partial(one.catch_up, 1) for one in waiting), self.follower.refresh]
 
     def start(self) -> None:
         self.neighbours.start()
         self.embedding.start()
         self.residence.start()
+        if self.link:
+            self.workers.clear()  # The team server distils, and the old store rests.
+        else:
+            self.vault.start()
         for worker in self.workers:
             worker.watch(self.local)
             worker.start()
         self.follower.start()
-        self.vault.start()
         hooks.of(self.local).logs.catch_up(0)
-        threading.Thread(target=self.local.warm_up, name="warm-up", daemon=True).start()
+        warm_up = partial(self.local.capture.catch_up, 0) if self.link else self.local.warm_up
+        threading.Thread(target=warm_up, name="warm-up", daemon=True).start()
         self._resume_jobs()
         uploads.sweep(self.home)
 
     def close(self) -> None:
         self.neighbours.close()
+        if self.link:
+            self.link.close()
         self.jobs.close()
         for worker in self.workers:
             worker.close()
@@ -107,10 +122,11 @@ class Service:
             if memory := self.loaded(account, user):
                 return memory
             own, shared = self._indexer(account, user), self._indexer(account, SHARED)
-            pending = self.home.pending if (account, user) == self.identity else None
-            made = Memory(
-                self.home, self.settings, self.embedding, own, shared, Capture(own.space, pending, self.settings)
+            own.space.on_this_disk = is_own = (account, user) == self.identity
+            capture = Capture(
+                own.space, self.home.pending if is_own else None, self.settings, self.link if is_own else None
             )
+            made = Memory(self.home, self.settings, self.embedding, own, shared, capture)
             self._memories[account, user] = made
             for worker in self.workers:
                 worker.watch(made)
@@ -156,6 +172,10 @@ class Service:
                 pass
             if is_free:
                 self.jobs.wake(self.memory(account, user), kind)
+
+    def _unembedded(self) -> Settings:
+        """A linked home searches nothing itself, so it loads no model."""
+        return replace(self.settings(), embedder="none")
 
     def _all_indexers(self) -> list[Indexer]:
         return list(self._indexers.values())

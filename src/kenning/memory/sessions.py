@@ -229,17 +229,23 @@ def commit(rows: Rows, session: Record, keep_recent: int, requested: bool = True
     taken, id = live[: max(len(live) - keep_recent, 0)], None
     for imported, state in ((True, Distillation.HELD), (False, Distillation.WAITING)):
         if ids := [row.id for row in taken if row.imported == imported]:
-            place = {"session_id": session.id, "number": rows.count(commits, session_id=session.id) + 1}
-            fresh = {"reached": 0, "attempts": 0, "lease": {}, "error": "", "refused": {}, "tokens": 0}
-            times = {"due_at": now(), "created_at": now(), "updated_at": now()}
-            id = rows.add(commits, requested=requested, state=state.value, **place, **fresh, **times)
-            rows.update(messages, {"commit_id": id}, id=ids)
+            id = archive(rows, session.id, ids, state, requested)
     if id is None:
         if requested and not keep_recent:  # The client has caught up with the server's own commits.
             rows.update(commits, {"requested": True}, session_id=session.id)
         return None
     recount(rows, session.id)
     return rows.first(commits, id=id)
+
+
+def archive(rows: Rows, session_id: int, ids: list[int], state: Distillation, requested: bool) -> int:
+    """Make a commit of these messages. The caller recounts."""
+    place = {"session_id": session_id, "number": rows.count(commits, session_id=session_id) + 1}
+    fresh = {"reached": 0, "attempts": 0, "lease": {}, "error": "", "refused": {}, "tokens": 0}
+    times = {"due_at": now(), "created_at": now(), "updated_at": now()}
+    id = rows.add(commits, requested=requested, state=state.value, **place, **fresh, **times)
+    rows.update(messages, {"commit_id": id}, id=ids)
+    return id
 
 
 def recount(rows: Rows, session_id: int) -> None:

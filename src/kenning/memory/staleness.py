@@ -18,7 +18,7 @@ _MOST, _MOST_FOLDERS = 10, 2000
 def note_named_files(rows: Rows, file: Record) -> None:
     """Only a file that was there can leave, so a name such as Node.js, or a file still to be made, is never marked."""
     names = {name for name in _FILE.findall(file.text)[:_MOST] if ".." not in name.split("/")}
-    roots = rows.column(schema.checkouts, "root", project_id=file.scope) if names else []
+    roots = rows.column(schema.checkouts, "root", project_id=file.scope) if names and rows.space.on_this_disk else []
     named = {path for root in roots for path in _located(Path(root), names)}
     if named:
         rows.update(schema.files, {"named": sorted(named | set(file.named or ()))}, id=file.id)
@@ -28,7 +28,7 @@ def marked(rows: Rows, pieces: list[Piece], top: str, scope: int) -> list[Piece]
     """`top` is that of the worktree in which the project with this scope is being worked on."""
     ids = [piece.file_id for piece in pieces if piece.kind == Kind.MEMORY and piece.scope == scope] if top else []
     named = {row.id: row.named for row in rows.all(schema.files, "id named", id=ids) if row.named} if ids else {}
-    if not (named and Path(top).is_dir()):
+    if not (named and rows.space.on_this_disk and Path(top).is_dir()):
         return pieces
 
     def gone(piece: Piece) -> str:

@@ -3,7 +3,10 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pydantic import Field
 
 from kenning.errors import KenningError
 from kenning.folders import Folder
@@ -86,10 +89,13 @@ class Manner:
     """How additions reach a host that has hooks."""
 
     policy: str = POLICY
-    room: int = sys.maxsize
+    room: Annotated[int, Field(ge=0, le=sys.maxsize)] = sys.maxsize
     """Tokens, for all of them together."""
     stand_ins: Sequence[str] = ()
     """The keys of the conversation's messages that its log does not hold."""
+    recall_tokens: Annotated[int, Field(ge=64, le=32000)] | None = None
+    profile_tokens: Annotated[int, Field(ge=0, le=32000)] | None = None
+    """A linked home's settings, in place of the team server's."""
 
 
 def stated_policy(tools: str) -> str:
@@ -111,6 +117,8 @@ def before_step(
     added.trace = trace = Trace(settings.capture and settings.recall and project.mode == Mode.ON, prompt.strip()[:400])
     if project.mode == Mode.OFF or not settings.recall:
         return added
+    if manner.recall_tokens is not None:
+        settings = replace(settings, recall_tokens=manner.recall_tokens, profile_tokens=manner.profile_tokens or 0)
     own, given = own_passages(rows, context, manner.stand_ins), given_passages(rows, context)
 
     top = folder.top if folder else ""
@@ -122,7 +130,8 @@ def before_step(
         # A third each for the profile and the skills leaves some for a recall, and the policy comes out of that.
         share = manner.room // (3 if prompt or paths else 2)
         standing, left_out = _profile(rows, project, min(settings.profile_tokens, share), given, top)
-        added.policy = manner.policy.format(mode=_READ_ONLY * (project.mode == Mode.READ_ONLY), more=_MORE * left_out)
+        remarks = _READ_ONLY * (project.mode == Mode.READ_ONLY) + _MORE * left_out
+        added.policy = manner.policy.replace("{mode}{more}", remarks, 1)
         trace.blocks.append(("profile", entries := _give(standing, given)))
         added.profile = block.render(entries)
         pinned = pins.paths(rows, project)

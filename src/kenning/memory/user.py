@@ -12,6 +12,7 @@ from kenning.memory import projects
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
 from kenning.memory.indexer import Indexer
+from kenning.memory.team.link import Link
 from kenning.records import now
 from kenning.search import prompts
 from kenning.settings import LiveSettings
@@ -35,6 +36,11 @@ class Memory:
     @property
     def space(self) -> Space:
         return self.indexer.space
+
+    @property
+    def link(self) -> Link | None:
+        """To the team server that keeps this user's memory. `space` then holds only what was stored before."""
+        return self.capture.link
 
     def indexers(self, rows: Rows) -> Iterator[tuple[Indexer, Rows]]:
         return zip((self.indexer, self.shared), rows.both, strict=True)

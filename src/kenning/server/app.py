@@ -12,7 +12,8 @@ from kenning.distil.runner import Runner
 from kenning.memory.library.resources import KIND as ADD
 from kenning.memory.library.resources import run as add_documents
 from kenning.memory.service import Service
-from kenning.server import operations, studio
+from kenning.server import linked, operations, studio
+from kenning.server.forwarding import Forwarder
 from kenning.server.guard import Access, Guard
 from kenning.server.own import (
     choices,
@@ -26,6 +27,8 @@ from kenning.server.own import (
     memories,
     moving,
     notebooks,
+    sharing,
+    team,
     views,
 )
 from kenning.server.rates import Rates
@@ -49,7 +52,7 @@ from kenning.server.wire import (
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
-    *(library, moving, history, forgetting, memories, distil, notebooks, views, machine, studio),
+    *(library, moving, history, forgetting, memories, distil, notebooks, sharing, team, views, machine, studio),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 ROUTES += operations.routes
@@ -64,6 +67,7 @@ def create_app(service: Service, access: Access) -> Starlette:
             Middleware(Meter, traffic=traffic, settings=service.settings),
             Middleware(Guard, service=service, access=access),
             Middleware(Rates, settings=service.settings),
+            *[Middleware(Forwarder, service=service, instead=linked.routes, usual=ROUTES)] * bool(service.link),
         ],
         exception_handlers={HTTPException: _not_served},
     )

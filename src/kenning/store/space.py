@@ -67,6 +67,8 @@ class Space:
         self.epoch: str = row.epoch
         self._secret: bytes = row.secret
         self.quota = Quota()
+        self.on_this_disk = False
+        """Whether the paths that its owner names are this machine's. Nobody else's may be opened."""
         self.unacknowledged: dict[int, int] = {}
         """The versions of writes by this process that have not yet returned, each with the one before it."""
         self.listeners: list[Callable[[int], None]] = []

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kenning.errors import NotFound
+from kenning.errors import NotFound, Unavailable
 from kenning.hosts import registry
 from kenning.hosts.reading.places import surroundings
 from kenning.hosts.reading.reader import Source
@@ -135,6 +135,8 @@ class Follower:
                 is_needed = self._pass(everywhere=time.monotonic() >= self._survey_at)
             except Interrupted:
                 break
+            except Unavailable as error:
+                log.warning("Could not store what the agents' logs hold, and will try again", exc_info=error)
             except Exception:  # This thread's boundary. The bookmarks keep the place for the next pass.
                 log.exception("Could not follow the agents' logs, and will try again")
             cost = time.thread_time() - began

@@ -19,6 +19,7 @@ from kenning.hosts.hooked import Hooked
 from kenning.hosts.window import Window
 from kenning.memory import provisional, sessions, turns
 from kenning.memory.history import live_logs, logs
+from kenning.memory.team import steps
 from kenning.memory.user import Memory
 from kenning.records import Conversation, Message, now
 from kenning.text.speech import spoken
@@ -173,18 +174,28 @@ class _Step:
             session="" if self._event.agent_id else self._event.session_id,
         )
         manner = turns.Manner(turns.stated_policy(host.tools), host.limit // 4, talk.stand_ins)
-        with self._memory.space.read() as rows:
-            while True:
-                added = turns.before_step(self._memory, rows, talk.folder, prompt, paths or [], context, manner)
-                text = "\n".join(filter(None, vars(added).values()))
-                if (size := host.size(text)) <= host.limit:
-                    break
-                # Some scripts take more of the host's units than our tokens allow for.
-                manner = replace(manner, room=int(0.9 * manner.room * host.limit / size))
-        turns.record(self._memory, context, added)
+        while True:
+            added = self._additions(prompt, paths or [], context, manner)
+            text = "\n".join(filter(None, vars(added).values()))
+            if (size := host.size(text)) <= host.limit:
+                break
+            # Some scripts take more of the host's units than our tokens allow for.
+            manner = replace(manner, room=int(0.9 * manner.room * host.limit / size))
+        if not self._memory.link:
+            turns.record(self._memory, context, added)
         if text:
             talk.window.hand(text)
         return text
+
+    def _additions(
+        self, prompt: str, paths: list[str], context: turns.Context, manner: turns.Manner
+    ) -> turns.Additions:
+        memory, folder = self._memory, self._talk.folder
+        if memory.link:
+            answer = steps.ask(memory, memory.link, folder, context, manner, prompt=prompt, files=paths)
+            return turns.Additions(**{name: answer[name] for name in vars(turns.Additions())})
+        with memory.space.read() as rows:
+            return turns.before_step(memory, rows, folder, prompt, paths, context, manner)
 
     def _capture(self, reply: str) -> None:
         talk, event, last = self._talk, self._event, self._talk.window.last

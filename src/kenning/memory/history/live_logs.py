@@ -11,11 +11,12 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from kenning import folders
-from kenning.errors import KenningError
+from kenning.errors import KenningError, Unavailable
 from kenning.hosts import marks, registry
 from kenning.hosts.reading.places import settled, stamp
 from kenning.memory import intake, provisional
 from kenning.memory.history import logs
+from kenning.memory.team import parcels
 from kenning.memory.user import Memory
 from kenning.records import Conversation, now
 from kenning.store.schema import gaps
@@ -32,6 +33,9 @@ class Slip(BaseModel):
 
 
 def retire_stand_ins(memory: Memory, name: str) -> None:
+    if memory.link:
+        parcels.send(memory.link, memory.space, [intake.Prepared(Conversation(name, None, []), None)])
+        return
     with memory.space.read() as rows:
         keys = provisional.overtaken(rows, name)
     if keys:
@@ -60,9 +64,13 @@ class LiveLogs:
             try:
                 while self._stamps:
                     time.sleep(_POLL_SECONDS)
-                    self._sweep()
+                    if not self._is_cut_off():  # Else the link says when to try again.
+                        self._sweep()
             finally:
                 self._polling.release()
+
+    def _is_cut_off(self) -> bool:
+        return bool(self._memory.link and self._memory.link.problem)
 
     def _sweep(self) -> None:
         with self._sweeping:
@@ -89,6 +97,8 @@ class LiveLogs:
                 retire_stand_ins(self._memory, registry.host(slip.host).session_name(slip.session))
                 self._stamps[path] = mark
             except KenningError as error:
+                if isinstance(error, Unavailable) and self._is_cut_off():
+                    return None  # The slip stays for as long as it takes.
                 problem = f"its log could not be kept ({error})"
         return self._close(path, slip.session, problem, slip.log)
 

@@ -18,7 +18,8 @@ from kenning.hosts.reading.reader import Batch, Cursor, Source
 from kenning.memory import intake, projects
 from kenning.memory.history import silences
 from kenning.memory.history.whereabouts import Locator, Where
-from kenning.memory.history.writer import Bookmark, DryRun, Tally, Writer
+from kenning.memory.history.writer import Bookmark, DryRun, Sender, Tally, Writer
+from kenning.memory.intake import CLOSED
 from kenning.memory.projects import Mode, Project
 from kenning.memory.user import Memory
 from kenning.records import UNDATED, Conversation, now
@@ -26,11 +27,7 @@ from kenning.store import schema
 from kenning.store.schema import bookmarks
 from kenning.store.space import Rows
 
-FILTERED, CLOSED, SILENCED = (
-    "outside the filters",
-    "in a project that is off or read-only",
-    "said while capture was off",
-)
+FILTERED, SILENCED = "outside the filters", "said while capture was off"
 _GENERAL = ""
 _RECENT_MS = 7 * 86_400_000
 
@@ -83,6 +80,8 @@ class Reading:
     ) -> None:
         self._memory, self._filters, self._quiet, self._folder = memory, filters, quiet, folder
         self._writer = DryRun() if dry_run else Writer(memory.space)
+        if memory.link:
+            self._writer = Sender(memory.space, memory.link, importing, dry_run)
         self._locator, self._importing = Locator(), importing
 
     def unread(self, sources: list[Source]) -> list[Source]:

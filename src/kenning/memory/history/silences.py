@@ -1,9 +1,12 @@
-"""When the `capture` setting was off. A log keeps what was said then, and only an import may take it from there."""
+"""When the `capture` setting was off, or a team server kept what was said.
+
+A log keeps what was said then, and only an import may take it from there.
+"""
 
 import os
 
 from kenning.memory.user import Memory
-from kenning.records import now
+from kenning.records import LAST_TIME, now
 from kenning.store.schema import silences
 
 Span = tuple[int, int | None]
@@ -15,7 +18,7 @@ def note(memory: Memory) -> tuple[Span, ...]:
     is_on = memory.settings().capture
     with memory.space.read() as rows:
         spans = tuple(map(tuple, rows.all(silences, "since until", "since")))
-    since, until = spans[-1] if spans else (0, 0)
+    since, until = max(spans, key=lambda span: span[1] or LAST_TIME, default=(0, 0))
     if is_on == (until is not None):
         return spans
     changed = _changed(memory, after=until or since)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatch
-from itertools import count
+from itertools import chain, count, starmap
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -80,6 +80,8 @@ class Options:
     """Patterns for a path, a file's name or a directory's."""
     tags: tuple[str, ...] = ()
     tag_mode: str = "replace"
+    skipped: tuple[tuple[str, str], ...] = ()
+    """The paths that an upload's sender left out, each with the reason."""
 
     def admits(self, path: str) -> bool:
         def matches(patterns: tuple[str, ...]) -> bool:
@@ -191,7 +193,7 @@ class _Adding:
         known = {row.path[len(self._root) + 1 :]: row.digest for row in stored}
         absent = set(known)
         with closing(worker.contents(source, name, known)) as found, self._job.memory.embedding.postponed():
-            for batch in self._batches(found, absent):
+            for batch in self._batches(chain(found, starmap(Skipped, self._options.skipped)), absent):
                 with self._space.write() as rows:
                     absent -= (obstacles := _in_the_way(absent, [one.path[len(self._root) + 1 :] for one in batch]))
                     self._remove(rows, obstacles)

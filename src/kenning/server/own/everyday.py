@@ -61,6 +61,7 @@ class Step(InConversation):
     prompt: str = ""
     files: list[str] = []
     lends_model: bool = False
+    manner: turns.Manner = turns.Manner()
 
 
 class ToolUse(InConversation):
@@ -83,7 +84,7 @@ def status(call: Call, given: Status) -> dict[str, Any]:
         server["distillation"] = ledger.overview(rows, call.memory.settings())
     following = call.service.follower.summary() if call.identity.local else []
     server["vault"] = call.service.vault.state() if call.identity.local else None
-    return server | call.memory.status(given.place) | {"following": following}
+    return server | call.memory.status(given.place) | {"following": following, "link": None}
 
 
 @routes.on("POST", "/remember")
@@ -121,7 +122,9 @@ def switch_project(call: Call, given: Switch) -> dict[str, Any]:
 def before_step(call: Call, given: Step) -> dict[str, Any]:
     call.memory.get_ready(given.patience)
     with call.memory.space.read() as rows:
-        added = turns.before_step(call.memory, rows, given.folder, given.prompt, given.files, given.context)
+        added = turns.before_step(
+            call.memory, rows, given.folder, given.prompt, given.files, given.context, given.manner
+        )
     turns.record(call.memory, given.context, added)
     return vars(added) | ({"notice": lending.notice(call.memory)} if given.lends_model else {})
 
@@ -132,6 +135,6 @@ def use_tool(call: Call, given: ToolUse) -> str:
     return tools.run(call.service, call.identity, given.folder, given.context, call["name"], given.arguments)
 
 
-@routes.on("POST", "/capture")
+@routes.on("POST", "/capture", local=True)
 def capture(call: Call, given: Records) -> dict[str, int]:
     return {"added": call.memory.capture.store(given.host, given.folder, given.header, given.events)}

@@ -51,13 +51,13 @@ class Named(Input):
     id: str
 
 
-@routes.on("POST", "/histories")
+@routes.on("POST", "/histories", local=True)
 def histories(call: Call, given: Surroundings) -> list[dict[str, Any]]:
     call.require_local("have it look for histories on its disk")
     return imports.survey(call.memory, given.variables)
 
 
-@routes.on("POST", "/import")
+@routes.on("POST", "/import", local=True)
 def start_import(call: Call, given: Import) -> dict[str, int]:
     call.require_local("have it read histories from its disk")
     if relative := [path for path in given.paths if not Path(path).is_absolute()]:
@@ -70,7 +70,7 @@ def start_import(call: Call, given: Import) -> dict[str, int]:
     return {"job": id}
 
 
-@routes.on("POST", "/follow")
+@routes.on("POST", "/follow", local=True)
 def follow(call: Call, given: Follow) -> list[dict[str, Any]]:
     call.require_local("see or switch what it follows")
     if given.on is not None:

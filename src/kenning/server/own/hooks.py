@@ -9,7 +9,7 @@ from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Routes
 
-routes = Routes("/api/v1/kenning")
+routes = Routes("/api/v1/kenning", local=True)
 
 
 class Hook(InFolder):

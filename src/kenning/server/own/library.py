@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import Field
 
 from kenning.documents import urls
+from kenning.documents.limits import MAX_FILES
 from kenning.memory import jobs, projects, turns, uploads
 from kenning.memory.addresses import SCHEME
 from kenning.memory.library import resources, skills
-from kenning.memory.library.resources import Source
+from kenning.memory.library.resources import Options, Source
 from kenning.memory.projects import Mode
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
@@ -26,6 +27,10 @@ class Add(InFolder):
     """A URL, or a whole path on the caller's disk."""
     upload: str | None = None
     """What is at that path, from a caller whose disk the server cannot see."""
+    name: str | None = Field(None, max_length=2000)
+    """The upload's, if the end of `source` is not that."""
+    skipped: list[tuple[str, str]] = Field([], max_length=MAX_FILES)
+    """The paths that the caller left out of it, each with the reason."""
     general: bool = False
     shared: bool = False
 
@@ -48,13 +53,15 @@ def add(call: Call, given: Add) -> dict[str, Any]:
         parent = "resources" if given.shared else resources.home_for(rows, given.place, given.general)
     if given.upload:
         claimed = uploads.claim(call.memory.home, call.memory.space, given.upload)
-        source = Source.of_upload(claimed, given.source, origin=f"{call.identity.user}:{given.source}")
+        source = Source.of_upload(claimed, given.name or given.source, origin=f"{call.identity.user}:{given.source}")
     elif urls.is_url(given.source):
         source = Source.of_url(given.source, public_only=not call.identity.local)
     else:
         call.require_local("name a path on its disk")
         source = Source.of_path(Path(given.source))
-    id, root = resources.submit(call.service, call.memory, source, parent)
+    id, root = resources.submit(
+        call.service, call.memory, source, parent, options=Options(skipped=tuple(given.skipped))
+    )
     return {"job": id, "uri": SCHEME + root}
 
 

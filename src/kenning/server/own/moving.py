@@ -23,7 +23,7 @@ class Key(Input):
     key: str
 
 
-@routes.on("POST", "/workspace")
+@routes.on("POST", "/workspace", local=True)
 def copy_workspace(call: Call, given: Workspace) -> dict[str, Any]:
     call.require_local("copy a workspace")
     with call.memory.space.write() as rows:
@@ -34,7 +34,7 @@ def copy_workspace(call: Call, given: Workspace) -> dict[str, Any]:
     return {"job": id}
 
 
-@routes.on("POST", "/whose")
+@routes.on("POST", "/whose", local=True)
 def whose(call: Call, given: Key) -> str:
     call.require_local("ask whose a key is")
     with call.service.space.read() as rows:

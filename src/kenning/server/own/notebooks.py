@@ -12,7 +12,7 @@ from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Routes
 
-routes = Routes("/api/v1/kenning")
+routes = Routes("/api/v1/kenning", local=True)
 
 
 class OnDisk(InFolder):
@@ -67,6 +67,10 @@ def stop_vault(call: Call) -> dict[str, Any]:
 
 def _vault(call: Call) -> Vault:
     call.require_local("use the vault on its disk")
+    if call.memory.link:
+        raise Invalid(
+            "The vault rests while this home is linked to a team server. `kenning export` writes plain files."
+        )
     return call.service.vault
 
 

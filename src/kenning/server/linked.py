@@ -1,0 +1,198 @@
+"""The routes that, in a linked home, do a part of their work here and a part on the team server."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+from starlette.datastructures import UploadFile
+from starlette.responses import Response
+
+from kenning import __version__
+from kenning.documents import urls
+from kenning.errors import Denied, Invalid, NotFound, Unavailable
+from kenning.memory import addresses, block, jobs, projects, tools, turns, uploads
+from kenning.memory.history import hooks
+from kenning.memory.library.resources import Source
+from kenning.memory.projects import Mode
+from kenning.memory.team import adding, moving, steps
+from kenning.memory.team.link import encoded
+from kenning.server.call import Call
+from kenning.server.forwarding import catch_up, link_of, passed_on
+from kenning.server.own import everyday, forgetting, library
+from kenning.server.routing import Routes
+from kenning.server.wire import system
+from kenning.text.redact import redact
+
+routes = Routes("/api/v1")
+_THERE = 1 << 50  # Added to the id of a job on the team server, to tell it from one here.
+_WRITING_TOOLS = (tools.Remember.name, tools.Forget.name, tools.AddSkill.name)
+
+
+class Open(everyday.InFolder):
+    """Its other fields are for the team server."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Step(everyday.Step, Open):
+    pass
+
+
+def _require(call: Call, place: projects.Place, writing: bool) -> None:
+    """What is switched off on this machine sends nothing, whether or not the team server knows of that."""
+    with call.memory.space.read() as rows:
+        projects.find(rows, place).require(Mode.ON, *[Mode.READ_ONLY] * (not writing))
+
+
+@routes.on("POST", "/kenning/step")
+def before_step(call: Call, given: Step) -> dict[str, Any]:
+    step = catch_up(call, given.model_dump(exclude={"folder", "context", "manner"}))
+    step["lends_model"] &= call.memory.settings().borrows
+    return steps.ask(call.memory, link_of(call), given.folder, given.context, turns.Manner(), **step)
+
+
+@routes.on("POST", "/kenning/recall")
+def recall(call: Call, given: Open) -> Response:
+    _require(call, given.folder, writing=False)
+    body = given.model_dump()
+    return passed_on(call, body | {"max_tokens": body.get("max_tokens") or call.memory.settings().recall_tokens})
+
+
+@routes.on("POST", "/kenning/remember")
+def remember(call: Call, given: everyday.Remember) -> Response:
+    _require(call, None if given.general else given.place, writing=True)
+    return passed_on(call, given.model_dump())
+
+
+@routes.on("POST", f"/kenning/tools/{tools.AddResource.name}")
+def add_by_tool(call: Call, given: everyday.ToolUse) -> str:
+    _require(call, given.folder, writing=True)
+    source = tools.AddResource.model_validate(given.arguments).allowed(call.identity, given.folder)
+    begun = adding.add(call.memory, link_of(call), source, folder=given.folder)
+    job = link_of(call).call("job", id=begun["job"], seconds=tools.ADD_SECONDS)
+    if job["status"] in jobs.OPEN:
+        return tools.ADDING.format(begun["uri"])
+    if job["status"] != "completed":
+        raise Invalid(job["error"] or "It was cancelled.")
+    return block.escape(redact(job["summary"]))
+
+
+@routes.on("POST", "/kenning/tools/{name}")
+def use_tool(call: Call, given: Open) -> Response:
+    _require(call, given.folder, writing=call["name"] in _WRITING_TOOLS)
+    return passed_on(call, given.model_dump())
+
+
+@routes.on("POST", "/kenning/add")
+def add(call: Call, given: library.Add) -> dict[str, Any]:
+    _require(call, None if given.general or given.shared else given.place, writing=True)
+    if given.upload:
+        begun = link_of(call).call("add", **given.model_dump())
+    else:
+        if urls.is_url(given.source):
+            source = Source.of_url(given.source, public_only=not call.identity.local)
+        else:
+            call.require_local("name a path on its disk")
+            source = Source.of_path(Path(given.source))
+        asked = given.model_dump(include={"folder", "peer", "general", "shared"})
+        begun = adding.add(call.memory, link_of(call), source, **asked)
+    return {"job": begun["job"] + _THERE, "uri": begun["uri"]}
+
+
+@routes.on("POST", "/kenning/job")
+def job(call: Call, given: library.Await) -> dict[str, Any]:
+    if given.id < _THERE:
+        return library.job(call, given)
+    return {**link_of(call).call("job", id=given.id - _THERE, seconds=given.seconds), "id": given.id}
+
+
+@routes.on("POST", "/kenning/upload")
+@routes.on("POST", "/resources/temp_upload")
+def upload(call: Call, given: UploadFile) -> dict[str, str]:
+    home, space = call.memory.home, call.memory.space
+    with uploads.used(home, space, uploads.keep(home, space, given.filename or "upload", given.file)) as held:
+        sent = adding.upload(call.memory, link_of(call), held.path, held.name, keeps_binaries=True)
+    return {"temp_file_id": sent["upload"]}
+
+
+@routes.on("POST", "/kenning/project")
+def switch_project(call: Call, given: everyday.Switch) -> Any:
+    everyday.switch_project(call, given)
+    try:
+        return link_of(call).call("project", **given.model_dump())
+    except Unavailable as error:
+        raise Unavailable(f"It is switched on this machine only. Run this again later. {error}") from None
+
+
+@routes.on("POST", "/kenning/forget")
+def forget(call: Call, given: forgetting.Forget) -> dict[str, Any]:
+    """A short address means something else in each store."""
+    is_short = given.uri and addresses.span(addresses.parse(given.uri, link_of(call).team.user.partition("/")[2]))
+    try:
+        there = link_of(call).post("forget", encoded(given.model_dump()))
+    except NotFound:
+        if is_short:
+            raise
+        return forgetting.forget_something(call, given)
+    with suppress(NotFound, Denied, Invalid):
+        return there if is_short else _both(there, forgetting.forget_something(call, given))
+    return dict(there)
+
+
+@routes.on("POST", "/kenning/redact")
+def strike(call: Call, given: forgetting.Redact) -> dict[str, Any]:
+    """The secret goes as it is, since the team server has to find it."""
+    there = link_of(call).post("redact", encoded(given.model_dump()))
+    return _both(there, forgetting.redact(call, given))
+
+
+def _both(there: dict[str, Any], here: dict[str, Any]) -> dict[str, Any]:
+    summary = f"On the team server:\n{there['summary']}\n\nOn this machine, from before the link:\n{here['summary']}"
+    return there | {"found": True, "summary": summary, "here": here} if here["found"] else there
+
+
+@routes.on("POST", "/kenning/status")
+def status(call: Call, given: everyday.Status) -> dict[str, Any]:
+    """While the team server is out of reach, this still answers, and says so."""
+    link, memory = link_of(call), call.memory
+    memory.capture.catch_up(2)
+    here = memory.status(given.place)
+    with memory.space.read() as rows:
+        here["jobs"], has_moved = jobs.recent(rows), moving.has_moved(rows, link)
+    here |= {"version": __version__, "home": str(memory.home.path), "vault": None}
+    here["following"] = call.service.follower.summary() if call.identity.local else []
+    about: dict[str, Any] = {
+        "url": link.team.url,
+        "user": link.team.user,
+        "problem": "",
+        "unsent": link.problem,
+        "version": None,
+    }
+    about["unmoved"] = not has_moved and bool(here["passages"])
+    try:
+        there: dict[str, Any] = link.call("status", **given.model_dump())
+    except (Unavailable, Denied) as error:
+        return here | {"link": about | {"problem": str(error)}}
+    own = ("version", "home", "vault", "following", "backlog", "gaps", "settings_problem")
+    found = there | {name: here[name] for name in own} | {"link": about | {"version": there["version"]}}
+    found |= {name: here[name] and there[name] for name in ("recall", "capture")}
+    found["project"] = there["project"] if here["project"]["mode"] == Mode.ON else here["project"]
+    return found | {"jobs": here["jobs"] + there["jobs"]}
+
+
+@routes.on("POST", "/kenning/distil/lease")
+def lease(call: Call) -> Any:
+    """It is this machine's model, so this machine's settings may withhold it."""
+    settings = call.memory.settings()
+    call.memory.capture.catch_up(2)
+    if not settings.borrows:
+        return {"again": 60}
+    return link_of(call).call("distil/lease", own_only=settings.borrow_model != "all")
+
+
+@routes.on("POST", "/system/wait")
+def wait(call: Call, given: system.Wait) -> Response:
+    call.service.settle(call.memory, given.timeout)
+    hooks.of(call.memory).logs.catch_up(given.timeout or 60)
+    return passed_on(call, given.model_dump())
