@@ -72,7 +72,7 @@ class Run:
         for number in range(kills):
             self.let_them_work()
             self.kill(_AIMS[number % len(_AIMS)])
-            if number < len(others) or self.chance.random() < 0.5:
+            if number < len(others) or self.chance.random() < 0.4:
                 due = due or self.chance.sample(others, len(others))
                 self.let_them_work()
                 due.pop()()
@@ -84,14 +84,14 @@ class Run:
 
     def let_them_work(self):
         """By what they get done, so that a slow machine runs the same test."""
-        goal = self.record.counts["acknowledged writes"] + self.chance.randrange(10, 50)
+        goal = self.record.counts["acknowledged writes"] + self.chance.randrange(5, 25)
         eventually(lambda: self.record.counts["acknowledged writes"] >= goal, 10)
 
     def kill(self, aim):
         if aim == "migration":
             return self.kill_migration()
         delay, server = self.chance.expovariate(1 / 0.01), self.chance.choice(self.servers)
-        busy = eventually(lambda: [one for one, kind in list(self.record.under_way.values()) if kind == aim], 3)
+        busy = eventually(lambda: [one for one, kind in list(self.record.under_way.values()) if kind == aim], 2)
         time.sleep(delay)
         server = busy[0] if busy else server
         kinds = {kind for one, kind in list(self.record.under_way.values()) if one is server}

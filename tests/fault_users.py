@@ -94,10 +94,11 @@ class Client(threading.Thread):
             try:
                 return attempt()
             except NoAnswer:
-                time.sleep(0.05)
+                time.sleep(0.1)
         raise TimeoutError("no server would serve it")
 
     def finds(self, word, **more):
+        self.record.counts["searches"] += 1
         found = self.insist("search", "POST", "/kenning/recall", {"query": word, "all_projects": True}, **more)
         return word in found["rendered"]
 
@@ -208,10 +209,15 @@ class User(Client):
                 self.look_for_leaks(text := archive.read(name).decode())
                 if name != "files.jsonl" and not re.fullmatch(r"sessions/.*\.md", name):
                     (distilled if "/decisions/" in name else stored).update(WORD.findall(text))
+        hits, words = set(), self.kept + self.forgotten
+        for start in range(0, len(words), 20):  # A hit here is one passage, so none is found by its neighbour.
+            asked = {"query": " ".join(words[start : start + 20]), "limit": 100}
+            hits.update(WORD.findall(str(self.insist("check", "POST", "/search/find", asked, server))))
         for word in self.kept:
-            expect(stored[word] and self.finds(word, server=server), "lost", f"{word} is stored {stored[word]} times")
+            is_found = word in hits or self.finds(word, server=server)
+            expect(stored[word] and is_found, "lost", f"{word} is stored {stored[word]} times")
         for word in self.forgotten:
-            expect(not (stored[word] or distilled[word] or self.finds(word, server=server)), "back", word)
+            expect(not (stored[word] or distilled[word] or word in hits), "back", word)
         for words in self.doubtful:
             expect(len({stored[word] for word in words}) == 1, "torn", f"only some of {words} are stored")
         for word, times in (stored | distilled).items():

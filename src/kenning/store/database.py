@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Dialect
 
+ERASED = "This user's memory was deleted a moment ago."
 to_json = partial(json.dumps, ensure_ascii=False)
 
 

@@ -14,12 +14,13 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import Format, TransactionStatus
-from sqlalchemy import JSON, Connection, Integer, Text, create_engine, exc
+from sqlalchemy import JSON, Column, Connection, Integer, Text, create_engine, exc
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.types import TypeEngine
 
 from kenning.errors import Disconnected, Invalid, KenningError, TooLarge, Unavailable
 from kenning.store import migrations
-from kenning.store.database import Cursor, Database
+from kenning.store.database import ERASED, Cursor, Database
 
 Driver = psycopg.Connection[Any]
 LEASE_SECONDS = 30
@@ -39,9 +40,15 @@ _BAD_URL = (
     "In its user and password, write @ as %40, / as %2F and % as %25."
 )
 
-# As SQLite holds them: integers have 64 bits, text sorts by its bytes, and JSON is the text that it was written as.
-for _kind, _name in ((Integer, "BIGINT"), (Text, 'TEXT COLLATE "C"'), (JSON, 'TEXT COLLATE "C"')):
-    compiles(_kind, "postgresql")(lambda *_, name=_name, **__: name)
+
+@compiles(Integer, "postgresql")
+@compiles(Text, "postgresql")
+@compiles(JSON, "postgresql")
+def _column_type(kind: TypeEngine[Any], compiler: Any, **more: Any) -> str:
+    """As SQLite holds them: integers have 64 bits, text sorts by its bytes, and JSON is the text that was written."""
+    if not isinstance(more.get("type_expression"), Column):  # A cast, as in SQLAlchemy's own queries.
+        return str(getattr(compiler, f"visit_{kind.__visit_name__}")(kind, **more))
+    return "BIGINT" if isinstance(kind, Integer) else 'TEXT COLLATE "C"'
 
 
 class _TextDumper(Dumper):
@@ -176,7 +183,7 @@ class PostgreSQL(Database):
                     # From here on nothing is tried again.
                     with self._explaining(), _committed(connection), transaction.raw:
                         if not transaction.fetchall():
-                            raise Unavailable("This user's memory was deleted a moment ago.")
+                            raise Unavailable(ERASED)
                         yield transaction
                     return
 

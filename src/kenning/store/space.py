@@ -10,8 +10,9 @@ from typing import Any
 
 from sqlalchemy import Table, exists, select
 
+from kenning.errors import Unavailable
 from kenning.store import statements
-from kenning.store.database import Cursor, Database
+from kenning.store.database import ERASED, Cursor, Database
 from kenning.store.quota import Quota
 from kenning.store.schema import changes, jobs, metadata, spaces, uploads
 from kenning.store.statements import Record as Record
@@ -171,7 +172,9 @@ class Rows:
         return [row for part in self.both for row in part.all(table, columns, order, limit, **filters)]
 
     def version(self) -> int:
-        return int(self.all(spaces, "version")[0][0])
+        if found := self.all(spaces, "version"):
+            return int(found[0][0])
+        raise Unavailable(ERASED)
 
     def all(
         self, table: Table, columns: str = "", order: str = "", limit: int | None = None, **filters: Any
