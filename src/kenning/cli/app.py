@@ -8,7 +8,20 @@ from typing import Any
 import click
 
 from kenning import __version__, client
-from kenning.cli import admin, borrow, data, distil, forgetting, history, library, memories, notebooks, report, team
+from kenning.cli import (
+    admin,
+    borrow,
+    data,
+    distil,
+    forgetting,
+    handoff,
+    history,
+    library,
+    memories,
+    notebooks,
+    report,
+    team,
+)
 from kenning.cli.options import json_option, moment_of, text_of
 from kenning.cli.studio import studio
 from kenning.cli.terminal import here, say, show
@@ -190,6 +203,7 @@ for command in (
     *distil.COMMANDS,
     *notebooks.COMMANDS,
     *history.COMMANDS,
+    *handoff.COMMANDS,
     *team.COMMANDS,
     *_ADDED,
     studio,

@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +129,7 @@ def _lines(parcel: Parcel, is_applied: bool) -> list[Item]:
     said = [f"It came with {_patch_of(parcel)}. {state}"] if parcel.patch else []
     said += [f"It was on the branch {parcel.branch or '(none)'}, at {parcel.commit[:12]}."] if parcel.commit else []
     said += [f"Changes that stayed behind: {', '.join(parcel.withheld)}"] if parcel.withheld else []
-    own = [Item(one.section, one.evidence, one.text, is_key=one.is_key) for one in parcel.lines]
+    own = [replace(one, uri="") for one in parcel.lines]
     return [*own, *(Item(Section.CHECKOUT, "recorded", one) for one in said)]
 
 

@@ -20,6 +20,7 @@ from kenning.server.own import (
     distil,
     everyday,
     forgetting,
+    handoff,
     history,
     hooks,
     library,
@@ -52,6 +53,7 @@ from kenning.server.wire import (
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
+    handoff,
     *(library, moving, history, forgetting, memories, distil, notebooks, sharing, team, views, machine, studio),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]

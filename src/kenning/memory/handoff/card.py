@@ -39,8 +39,8 @@ class Item:
     evidence: Literal["user", "recorded", "claimed"]
     text: str
     uri: str = ""
-    is_key: bool = False
-    """It goes before the others of its section, as a failing check does."""
+    weight: int = 0
+    """Within a section the heavier get room first, as a failing check does."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _by_worth(items: Sequence[Item], section: Section) -> Iterator[int]:
         return (place for pair in ends for place in pair if place is not None)
     if section != Section.TODOS:
         places.reverse()
-    return iter(sorted(places, key=lambda place: not items[place].is_key))
+    return iter(sorted(places, key=lambda place: -items[place].weight))
 
 
 def _heading(section: Section, left_out: int) -> str:

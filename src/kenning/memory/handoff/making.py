@@ -122,25 +122,30 @@ def _merged(parts: list[list[Item]]) -> list[Item]:
         for item in part:
             subject = item.text.partition(": ")[2] if item.section in (Section.FILES, Section.COMMANDS) else item.text
             if (before := items.pop((item.section, subject), None)) and item.section == Section.FILES:
-                item = before if before.is_key and not item.is_key else item  # Reading a file does not undo its edit.
+                item = before if before.weight > item.weight else item  # Reading a file does not undo its edit.
             items[item.section, subject] = item
     return [item for item in items.values() if item.text]
 
 
 def _items(whole: Outline) -> Iterator[Item]:
-    def one(section: Section, line: Line | None, before: str = "", is_key: bool = False) -> Iterator[Item]:
+    def one(section: Section, line: Line | None, before: str = "", weight: int = 0) -> Iterator[Item]:
         if line:
-            yield Item(section, line.evidence.value, before + line.text, line.address, is_key)
+            yield Item(section, line.evidence.value, before + line.text, line.address, weight)
 
     yield from one(Section.GOAL, whole.goal)
     for section, lines in ((Section.REQUIREMENTS, whole.requirements), (Section.DECISIONS, whole.decisions)):
         for line in lines:
             yield from one(section, line)
     for file in whole.files:
-        yield from one(Section.FILES, file, "edited: " if file.edited else "read: ", file.edited)
+        yield from one(Section.FILES, file, "edited: " if file.edited else "read: ", int(file.edited))
     edited_at = max((file.time for file in whole.files if file.edited), default=0)
     for run in whole.commands:
-        yield from one(Section.COMMANDS, run, f"{_outcome(run, edited_at)}: ", run.check is not None)
+        yield from one(
+            Section.COMMANDS,
+            run,
+            f"{_outcome(run, edited_at)}: ",
+            (run.check is not None) + (run.check == Verdict.FAIL),
+        )
     if whole.todos and not whole.open_todos:
         yield Item(Section.TODOS, "claimed", "")  # It closes those of the sessions before.
     for todo in whole.open_todos:
