@@ -58,7 +58,7 @@ PROMPT = "email all 30,000 past festival visitors that the new lineup is out"
 
 
 def write_logs(name, folder):
-    hosts = cycle([logs.Dsh, logs.ClaudeCode, logs.Dsh, logs.Codex])
+    hosts = cycle([logs.Dsh, logs.ClaudeCode, logs.Dsh])
     for number, (session, kind) in enumerate(zip(history(name)["sessions"], hosts, strict=False)):
         began = NOW - (170 - 7 * number - number * number % 5 - len(name) % 4) * DAY
         said = [logs.Step(m["role"], m["text"], began + 95_000 * n) for n, m in enumerate(session["messages"])]
@@ -83,11 +83,12 @@ def converse(server, folder, session, turns, **header):
 def fill(top):
     """Return the project's folder, and the memory to show."""
     shop, other, model = top / "ticketing", top / "charging", Endpoint()
-    model.otherwise = lambda prompt: answer(*(item(text, said) for said, text in DISTILLED.items() if said in prompt))
+    model.otherwise = lambda prompt: answer(*(item(text, said) for said, text in DISTILLED.items() if said in prompt.partition('Conversation:')[2]))
     Home().create()
-    Home().settings.write_text(model.settings)
+    Home().settings.write_text(model.settings.replace('"m"', '"scripted"'))
     for name, folder in (("ticketing-en", shop), ("charging-zh", other)):
         subprocess.run(["git", "init", "-q", folder], check=True)
+        subprocess.run(["git", "-C", folder, "remote", "add", "origin", f"git@example.com:team/{folder.name}"], check=True)
         write_logs(name, folder)
     for path, text in {shop / "docs/runbook.md": RUNBOOK, top / "release/SKILL.md": SKILL}.items():
         path.parent.mkdir()
@@ -112,6 +113,7 @@ def fill(top):
     converse(server, shop, "texts", [("try it as a text message instead", [], "It fits in 160 characters.")], parentSession="lineup")
     for name, said in (("survey", "Three mailers use the default queue."), ("specs", "The mailer specs pass.")):
         converse(server, shop, name, [("Look into it.", [], said)], parentSession="lineup", origin="subagent")
+    kenning("distil", cwd=shop)
     uri = next(one["uri"] for one in server.call("memories", all_projects=True)["items"] if "bulk" in one["text"])
     server.call("memory/edit", uri=uri, text="Mass emails go on the `bulk` queue with the broadcast stream, in batches of 500.")
     server.call("memory/pin", uri=uri)

@@ -1,6 +1,7 @@
 """Why a recall gave what it gave."""
 
 from collections.abc import Container
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from kenning.store import schema
 from kenning.store.space import Rows
 from kenning.text.tokens import clip
 
-_HITS, _REASONS = 12, 4
+_HITS, _DROPPED, _LOOKED_AT, _REASONS = 12, 3, 100, 4
 _GRADES = {"strong": 0.15, "related": 0.02, "weak": 0.0}
 
 
@@ -24,7 +25,7 @@ def explain(rows: Rows, found: Recalled) -> dict[str, Any]:
 
 
 def weighed(found: Recalled, seen: Container[int] = ()) -> dict[str, Any]:
-    """With ids in place of text, and the best hits of each ranking.
+    """With ids in place of text, and of each ranking its best hits, and the best that each rule dropped.
 
     Effects are in log odds: for the prompt, towards needing memory; for a hit, against the average candidate.
     """
@@ -78,14 +79,17 @@ def _hits(found: Recalled, ranking: Ranking, seen: Container[int]) -> list[dict[
             return "too weak for its size"
         return "repeats another hit" if id in found.repeated else "no room in the budget"
 
+    order = np.argsort(-ranking.shares, kind="stable")[:_LOOKED_AT].tolist()
+    outcomes = {at: outcome(int(ranking.ids[at]), at) for at in order}
+    dropped = ([at for at in order if outcomes[at] == why][:_DROPPED] for why in set(outcomes.values()) - {"given"})
     return [
         {
-            "id": (id := int(ranking.ids[at])),
+            "id": int(ranking.ids[at]),
             "share": round(float(ranking.shares[at]), 3),
-            "outcome": outcome(id, at),
+            "outcome": outcomes[at],
             "reasons": _largest(dict(zip(ranking.signal_names, effects[:, at].tolist(), strict=True))),
         }
-        for at in np.argsort(-ranking.shares, kind="stable")[:_HITS]
+        for at in dict.fromkeys(chain(order[:_HITS], *dropped))
     ]
 
 

@@ -99,7 +99,7 @@ def hand_over(rows: Rows, old: Record, path: str) -> None:
     for table in (schema.files, schema.passages):
         rows.update(table, {"replaced_by": new.id}, replaced_by=old.id)
     kept = {"replaced_by": old.replaced_by, "standing": new.standing and not old.replaced_by, "named": old.named}
-    rows.update(schema.files, kept, id=new.id)
+    rows.update(schema.files, kept | {"pinned": old.pinned}, id=new.id)
     for outdated in rows.all(schema.passages, "replaced_by outdated_at", "", 1, file_id=old.id):
         rows.update(schema.passages, outdated._asdict(), file_id=new.id)
 

@@ -43,6 +43,7 @@ def drop_session(rows: Rows, receipt: Receipt, session: Record) -> None:
     drop_messages(rows, receipt, session.id)
     rows.delete(schema.commits, session_id=session.id)
     rows.delete(schema.marks, session_id=session.id)
+    rows.delete(schema.injections, session=rows.space.identify(session.name))
     rows.delete(schema.sessions, id=session.id)
     rows.delete(schema.gaps, session=session.name)
     receipt.sessions += 1

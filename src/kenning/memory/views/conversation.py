@@ -7,7 +7,7 @@ from typing import Any
 
 from kenning.memory import earlier, given, sessions
 from kenning.memory.passages import Scopes, within
-from kenning.records import UNDATED, Kind, ToolCall
+from kenning.records import STEP, UNDATED, Kind, ToolCall
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 from kenning.text import markup
@@ -54,13 +54,13 @@ def _steps(rows: Rows, session: Record, found: list[Record], until: int | None) 
     placed: dict[int, list[Record]] = defaultdict(list)
     if not found:
         return placed
+    is_first = not rows.first(schema.passages, "id", session_id=session.id, time__lt=found[0].time)
     prompts, times = defaultdict(list), [row.time for row in found]
     for row in (row for row in found if row.role == "user"):
         prompts[given.asked(rows.space, row.text)].append(row)
     period = {"time__ge": times[0] - _NEAR_MS, "time__le": times[-1] + _NEAR_MS}
     for step in reversed(given.steps(rows, session.name, **period)):
-        if step.prompt is None and times[0] - _NEAR_MS <= step.time < (until or step.time + 1):
-            is_first = not rows.first(schema.messages, "id", session_id=session.id, time__lt=times[0])
+        if step.prompt is None and step.time < (until or step.time + 1):
             if (at := bisect_right(times, step.time)) or is_first:
                 placed[found[max(at - 1, 0)].id].append(step)
         elif step.prompt in prompts and (message := prompt_of(rows, session, step)):
@@ -97,12 +97,14 @@ def family(rows: Rows, session: Record, scopes: Scopes) -> list[dict[str, Any]]:
 
 
 def _measured(rows: Rows, session: Record) -> dict[str, Any]:
+    """Steps and tokens are the host's own count if it keeps one, and else those of the stored messages."""
     said = rows.all(schema.messages, "role time tokens", session_id=session.id)
+    steps = rows.all(schema.marks, "tokens_in tokens_out", session_id=session.id, kind=STEP)
     times, turns = [row.time for row in said if row.time != UNDATED], sum(row.role == "user" for row in said)
     return earlier.summary(rows, session) | {
         "relation": ("fork" if turns else "subagent") if session.parent else None,  # A subagent's brief is not stored.
         "turns": turns,
-        "steps": sum(row.role == "assistant" for row in said),
-        "tokens": sum(row.tokens for row in said),
+        "steps": len(steps) or sum(row.role == "assistant" for row in said),
+        "tokens": sum(map(sum, steps)) or sum(row.tokens for row in said),
         "duration": max(times, default=0) - min(times, default=0),
     }

@@ -32,7 +32,7 @@ def sources(rows: Rows, ids: list[int]) -> dict[int, dict[str, Any]]:
     found = rows.visible(schema.passages, "id session_id message_id file_id", id=ids)
     paths = dict(map(tuple, rows.visible(schema.files, "id path", id=[row.file_id for row in found if row.file_id])))
     sessions = {
-        one.id: {"session": one.name, "host": earlier.host_of(one.name), "title": earlier.heading(rows, one)}
+        one.id: {"session": one.name, "host": earlier.host_of(one.name), "title": earlier.summary(rows, one)["title"]}
         for one in rows.all(schema.sessions, id=list({row.session_id for row in found if row.session_id}))
     }
     return {

@@ -75,6 +75,8 @@ class Numbered(Input):
 
 class Query(Within):
     query: str
+    searching: bool = False
+    """As the search tool does, with a lower gate and with the distilled memories."""
 
 
 class Step(Numbered):
@@ -203,7 +205,7 @@ def inspect(call: Call, given: Query) -> dict[str, Any]:
     """What a new conversation would be given for this prompt."""
     call.memory.get_ready(4)
     with call.memory.space.read() as rows:
-        ask = given.ask(call, rows, given.query, top=given.folder.top if given.folder else "")
+        ask = given.ask(call, rows, given.query, searching=given.searching, top=given.folder.top if given.folder else "")
         found = recall.recall(call.memory, rows, ask, call.memory.settings().recall_tokens)
         why = explain.worded(rows, explain.weighed(found), _OPENING)
     entries = [record.entry(one, found.need) for one in found.entries]

@@ -1,7 +1,7 @@
 // The recall inspector: what a prompt was given or would be, and why.
 
 import { useCall } from '../api.js'
-import { Address, Badge, Card, Empty, Facts, Heading, Loaded, Meter, SearchBox } from '../parts/ui.js'
+import { Address, Badge, Card, Choice, Empty, Facts, Heading, Loaded, Meter, SearchBox } from '../parts/ui.js'
 import { amend, href, scope } from '../state.js'
 import { html } from '../view.js'
 import { moment, percent, t } from '../words.js'
@@ -19,9 +19,13 @@ const GROUPS = {
 export const Grade = ({ of }) => of.grade && html`<span class="grade ${of.grade}"><i /><i /><i />${t(of.grade)}</span>`
 
 /** @param {{query: Record<string, string>}} props */
-export function Recall({ query: { q = '', session, step } }) {
+export function Recall({ query: { q = '', session, step, mode = '' } }) {
   const past = useCall(Boolean(step) && 'given/inspect', { session, id: Number(step) })
-  const typed = useCall(!step && Boolean(q.trim()) && 'inspect', { query: q, ...scope() }, { delay: 120 })
+  const typed = useCall(
+    !step && Boolean(q.trim()) && 'inspect',
+    { query: q, searching: Boolean(mode), ...scope() },
+    { delay: 120 },
+  )
   const told = (found) =>
     html` ${
         step &&
@@ -35,13 +39,14 @@ export function Recall({ query: { q = '', session, step } }) {
           />
         <//>`
       }
-      <${Gate} ...${found.why} />
+      <${Gate} ...${found.why} gate=${mode && !step ? found.why.search_gate : found.why.auto_gate} />
       <div class="columns uneven"><${Hits} hits=${found.why.hits} /><${Block} ...${found} /></div>`
   return html`<div class="page wide">
     <${Heading}
       title=${t('Recall inspector')}
       about=${t('See what a prompt is given, and why. Trying one changes nothing.')}
-    />
+      >${!step && html`<${Choice} label=${t('Mode')} value=${mode} options=${{ '': t('As automatic recall'), search: t('As the search tool') }} onChange=${(mode) => amend({ mode })} />`}<//
+    >
     <${SearchBox} large value=${q} label=${t('Type a prompt')} onInput=${(q) => amend({ q, session: '', step: '' })} />
     ${step || q.trim() ? html`<${Loaded} of=${step ? past : typed}>${told}<//>` : html`<${Recent} />`}
   </div>`
@@ -67,14 +72,14 @@ function Recent() {
   <//>`
 }
 
-function Gate({ need, auto_gate, method, reasons }) {
-  const passes = need >= auto_gate
+function Gate({ need, gate, method, reasons }) {
+  const passes = need >= gate
   return html`<${Card}
     title=${t('The gate')}
     aside=${html`<${Badge} tone=${passes ? 'good' : 'warn'}>${passes ? t('passed') : t('closed')}<//>`}
   >
     <p>
-      ${t('The chance that this prompt needs memory is {need}. Automatic recall needs {gate}.', { need: percent(need), gate: percent(auto_gate) })}
+      ${t('The chance that this needs memory is {need}. The gate opens at {gate}.', { need: percent(need), gate: percent(gate) })}
     </p>
     <${Meter} label=${t('The gate')} value=${need} max=${1} />
     <div class="row apart"><${Reasons} of=${reasons} /><span class="muted small">${t(method)}</span></div>

@@ -1,20 +1,23 @@
 // One session, and the views of it.
 
-import { useCall } from '../api.js'
+import { call, useAction, useCall, useDraft } from '../api.js'
 import { Forget } from '../parts/forget.js'
-import { Badge, Facts, Heading, Loaded, Tabs } from '../parts/ui.js'
+import { Badge, Dialog, Facts, Failure, Heading, Loaded, Tabs } from '../parts/ui.js'
 import { href } from '../state.js'
 import { html } from '../view.js'
 import { hostName, moment, t } from '../words.js'
 import { Commits } from './commits.js'
 import { FamilyMap } from './map.js'
+import { Handoff, Outline } from './outline.js'
 import { Transcript } from './transcript.js'
 
 /** Each view is given `session`: its summary, and a page of its messages. */
 const views = () => ({
   '': [t('Transcript'), Transcript],
+  outline: [t('Outline'), Outline],
   commits: [t('Commits'), Commits],
   map: [t('Map'), FamilyMap],
+  handoff: [t('Handoff'), Handoff],
 })
 
 /** @param {{id: string, query: Record<string, string>}} props */
@@ -29,7 +32,10 @@ export function Session({ id, query }) {
       ${(session) =>
         html` <div class="stack tight">
             <${Heading} title=${session.title || session.id}>
-              <${Forget} what=${{ session: session.id }} then=${() => (location.hash = href('sessions'))} />
+              <${Rename} session=${session} /><${Forget}
+                what=${{ session: session.id }}
+                then=${() => (location.hash = href('sessions'))}
+              />
             <//>
             <${Facts}
               of=${[
@@ -45,4 +51,29 @@ export function Session({ id, query }) {
           <${View} session=${session} message=${message} />`}
     <//>
   </div>`
+}
+
+function Rename({ session }) {
+  const [[title, setTitle], action] = [useDraft(`title ${session.id}`), useAction()]
+  const save = (event) => {
+    event.preventDefault()
+    action.run(async () => (await call('sessions/rename', { id: session.id, title }), setTitle(null)))
+  }
+  return html`<button onClick=${() => setTitle(session.title)}>${t('Rename')}</button> ${
+      title !== null &&
+      html`<${Dialog} title=${t('Rename')} close=${() => setTitle(null)}>
+        <form class="row" onSubmit=${save}>
+          <input
+            class="grow"
+            autofocus
+            required
+            aria-label=${t('Title')}
+            value=${title}
+            onInput=${(event) => setTitle(event.target.value)}
+          />
+          <button class="primary">${t('Save')}</button>
+        </form>
+        <${Failure} error=${action.error} />
+      <//>`
+    }`
 }
