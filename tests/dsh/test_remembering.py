@@ -130,7 +130,8 @@ def test_compaction_brings_back_the_policy_the_profile_and_what_was_shadowed(dsh
         session.run("Which port does staging listen on, and what is the warehouse freezer code?")
     assert "A long answer." not in json.dumps([m for m in model.requests[-1]["messages"] if m["role"] == "assistant"])
     assert sum(text.startswith("<memory-policy>") for text in model.given()) == 1
-    assert [model.recalled().count(word) for word in ("just tidy", "7443", "ZX81")] == [1, 1, 1]
+    assert [model.recalled().count(word) for word in ("just tidy", "7443")] == [1, 1]
+    assert [text[:14] for text in model.given() if "ZX81" in text] == ["<memory-index>"]
 
 
 def test_the_tools_work_together(dsh, model, shop, home):

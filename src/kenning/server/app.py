@@ -30,6 +30,7 @@ from kenning.server.own import (
     notebooks,
     sharing,
     team,
+    threads,
     views,
 )
 from kenning.server.rates import Rates
@@ -53,7 +54,7 @@ from kenning.server.wire import (
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
-    handoff,
+    *(handoff, threads),
     *(library, moving, history, forgetting, memories, distil, notebooks, sharing, team, views, machine, studio),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]

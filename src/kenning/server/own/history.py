@@ -93,7 +93,8 @@ def list_sessions(call: Call, given: Listing) -> dict[str, Any]:
             asker = projects.NO_PROJECT if given.all_projects else project
             found = earlier.search(call.memory, rows, given.query, asker, every)
         page = found[given.offset :][: given.limit]
-        listed = [earlier.summary(rows, one) | ({"match": text} if text else {}) for one, text in page]
+        titled = call.memory.settings().titles
+        listed = [earlier.summary(rows, one, titled) | ({"match": text} if text else {}) for one, text in page]
     return {"sessions": listed, "total": len(found)}
 
 
@@ -101,4 +102,5 @@ def list_sessions(call: Call, given: Listing) -> dict[str, Any]:
 def show_session(call: Call, given: Named) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.id, scopes := call.scopes(rows))
-        return earlier.summary(rows, session) | {"transcript": earlier.said(rows, session, scopes)}
+        about = earlier.summary(rows, session, call.memory.settings().titles)
+        return about | {"transcript": earlier.said(rows, session, scopes)}

@@ -3,6 +3,7 @@
 import { writeFileSync } from 'node:fs'
 import { capture } from './capture.js'
 import { enforceChoices } from './choices.js'
+import { compaction } from './compaction.js'
 import { guard } from './guard.js'
 import { lendModel } from './lending.js'
 import { warn } from './messages.js'
@@ -10,6 +11,7 @@ import { mountServers } from './mounts.js'
 import { Offers } from './offers.js'
 import { proxy } from './proxy.js'
 import { recall } from './recall.js'
+import { registerContinue } from './resuming.js'
 import { Server } from './server.js'
 import { registerSkills } from './skills.js'
 import { registerTools } from './tools.js'
@@ -33,12 +35,13 @@ export function apply(ctx) {
 
   const server = new Server()
   const offers = new Offers(ctx, server)
-  capture(ctx, server)
+  compaction(ctx, server, capture(ctx, server)) // Before recall, which then sees what the index holds.
   recall(ctx, server)
   guard(ctx)
   enforceChoices(ctx, offers)
   ctx.inject(['llm'], (scope) => lendModel(scope, server))
   ctx.inject(['tools'], (scope) => registerTools(scope, server))
+  ctx.inject(['commands'], (scope) => registerContinue(scope, server))
   ctx.inject(['skills'], (scope) => registerSkills(scope, server, offers))
   ctx.inject(['webServer', 'connection'], (scope) => proxy(scope, server))
 
