@@ -35,6 +35,8 @@ class Settings:
     daily_tokens: int = field(default=200_000, metadata={"range": (0, 10**10)})
     commit_tokens: int = field(default=20_000, metadata={"range": (100, 10**6)})
     idle_seconds: int = field(default=600, metadata={"range": (1, 10**6)})
+    receipts: bool = True
+    journal: bool = True
     llm_url: str = ""
     llm_model: str = ""
     llm_key: str = field(default="", repr=False)
@@ -94,6 +96,8 @@ TEMPLATE = """\
 # daily_tokens = 200000   # the most that this may spend in a day
 # commit_tokens = 20000   # a conversation is committed when this much is pending,
 # idle_seconds = 600      # or when it has been idle for this long
+# receipts = true         # delivery receipts: `kenning receipt`, and the model's tool
+# journal = true          # `kenning journal`
 # llm_url = ""            # an OpenAI-compatible address that ends in /v1, used instead of DSH's model
 # llm_model = ""
 # llm_key = ""

@@ -59,6 +59,10 @@ class Outcome:
     interrupted: bool = False
     """Whether the holder is shutting down, which is no fault of the job's."""
 
+    def cost(self, asked: int, allowed: int) -> int:
+        """A call that was cut off costs its most, since nobody knows what it did cost."""
+        return self.tokens or (0 if self.refused else asked + (count_tokens(self.answer) if self.answer else allowed))
+
 
 def lease(memory: Memory, admits: Admits) -> Lease | None:
     """One at a time for each user, so that each call sees what the last one stored."""
@@ -203,13 +207,8 @@ def _close(rows: Rows, id: int) -> None:
 
 
 def _charge(rows: Rows, commit: Record, outcome: Outcome) -> None:
-    """A call that was cut off keeps its whole charge, since nobody knows what it cost."""
-    charged = commit.lease["asked"] + prompt.ANSWER_TOKENS
-    estimate = (
-        0 if outcome.refused else commit.lease["asked"] + count_tokens(outcome.answer) if outcome.answer else charged
-    )
-    cost = outcome.tokens or estimate
-    spending.charge(rows, commit.lease["day"], cost - charged)
+    cost = outcome.cost(asked := commit.lease["asked"], prompt.ANSWER_TOKENS)
+    spending.charge(rows, commit.lease["day"], cost - asked - prompt.ANSWER_TOKENS)
     rows.update(commits, {"tokens": commit.tokens + cost}, id=commit.id)
 
 

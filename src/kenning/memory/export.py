@@ -7,6 +7,7 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from kenning.memory import addresses, files, projects, sessions
+from kenning.memory.journal.notes import NOTE
 from kenning.records import ToolCall, moment
 from kenning.store import schema
 from kenning.store.space import Record, Rows
@@ -32,6 +33,8 @@ def write_zip(rows: Rows, file: IO[bytes]) -> None:
             }
             index.append(_line({"file": name, "uri": addresses.SCHEME + row.path, **about}))
         archive.writestr("files.jsonl", b"".join(index))
+        if written := rows.all(schema.journal, "state name peer text", "name id", text__ne=""):
+            archive.writestr("journal.jsonl", b"".join(_line(_journal(rows, row)) for row in written))
         for session in sessions.everything(rows):
             stem, project = _free(taken, f"sessions/{session.name}"), names.get(session.scope)
             with archive.open(f"{stem}.jsonl", "w", force_zip64=True) as lines:
@@ -50,6 +53,11 @@ def _messages(rows: Rows, session: Record) -> Iterator[Record]:
 def _record(session: Record, message: Record, names: dict[int, str]) -> dict[str, Any]:
     said = {name: getattr(message, name) for name in ("role", "text", "tools", "attachments")}
     return {"session": session.name, "project": names.get(message.scope), "time": _iso(message.time), **said}
+
+
+def _journal(rows: Rows, row: Record) -> dict[str, Any]:
+    project = projects.find(rows, row.peer).name if row.peer else None
+    return {"kind": NOTE if row.state == NOTE else "summary", "for": row.name, "project": project, "text": row.text}
 
 
 def _section(message: Record) -> str:

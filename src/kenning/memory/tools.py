@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
 
+from kenning.delivery import page as receipt_page
+from kenning.delivery import receipt as delivery
 from kenning.documents import listing, urls
 from kenning.errors import Denied, Invalid
 from kenning.folders import Folder
@@ -14,6 +16,7 @@ from kenning.hosts.registry import host
 from kenning.memory import (
     addresses,
     block,
+    deliveries,
     earlier,
     jobs,
     memories,
@@ -248,8 +251,22 @@ class AddSkill(Tool):
         return " ".join([f"Saved the skill {saved.name}, at {SCHEME}{contents[0].path}.", *skills.advice(saved)])
 
 
+class Receipt(Tool):
+    """Before you report work as done: what git and this conversation's recorded commands prove of it. Runs nothing."""
+
+    name = "memory_receipt"
+    files: list[str] = Field([], max_length=200, description="Further artefacts to measure")
+    claims: list[str] = Field([], max_length=20, description="Listed as unverified")
+
+    def run(self, caller: Caller) -> str:
+        recorded = deliveries.recorded(caller.memory, caller.place, None, caller.context)
+        folder = caller.place if caller.identity.local and isinstance(caller.place, Folder) else None
+        made = delivery.make(recorded, folder, delivery.Asked(self.files, self.claims))
+        return block.escape(receipt_page.markdown(made, _PAGE))
+
+
 TOOLS: dict[str, type[Tool]] = {
-    tool.name: tool for tool in (Search, Read, Browse, Outline, Remember, Forget, AddResource, AddSkill)
+    tool.name: tool for tool in (Search, Read, Browse, Outline, Remember, Forget, AddResource, AddSkill, Receipt)
 }
 
 
@@ -259,7 +276,7 @@ def definitions() -> list[dict[str, Any]]:
     for name, tool in TOOLS.items():
         full = tool.model_json_schema()
         brief = {
-            argument: {key: spec[key] for key in ("type", "description") if key in spec}
+            argument: {key: spec[key] for key in ("type", "items", "description") if key in spec}
             for argument, spec in full["properties"].items()
         }
         parameters = {"type": "object", "properties": brief, "required": full.get("required", [])}

@@ -356,3 +356,17 @@ gaps = _table("gaps", _column("session", Text), _column("reason", Text), _column
 # A team's database holds many spaces, so reading one through must not mean reading them all.
 for _large in (messages, files, originals, passages, versions, evidence, vectors):
     Index(f"{_large.name}_by_space", _large.c.space_id, *_large.primary_key).ddl_if("postgresql")
+
+journal = _table(  # Notes, and a model's summaries. The rest of the journal is worked out from the sessions.
+    "journal",
+    _column("state", Text),  # "note", or how a summary stands: see `distil/summaries.py`.
+    _column("name", Text),  # A note's day, or a summary's period.
+    _column("since", BigInteger),  # When that began and ended, in the writer's time zone.
+    _column("until", BigInteger),
+    _column("peer", Text),  # Its project, as in `pins`. Empty for the whole journal.
+    _column("task", JSON),
+    _column("created_at", BigInteger),
+    _column("updated_at", BigInteger),
+    _column("text", Text),
+    Index("journal_by_state", "space_id", "state", "name"),
+)

@@ -51,9 +51,13 @@ class Period:
 
 def zone_named(name: str) -> Zone:
     try:
+        if name.startswith(("+", "-")):
+            return datetime.strptime(name.strip(), "%z").tzinfo
         return ZoneInfo(name.strip()) if name.strip() else None
     except (KeyError, ValueError, OSError, RecursionError, TypeError):
-        raise Invalid(f"There is no time zone called {name[:80]!r}. Give one such as Europe/Oslo or UTC.") from None
+        raise Invalid(
+            f"There is no time zone called {name[:80]!r}. Give one such as Europe/Oslo, UTC or +08:00."
+        ) from None
 
 
 def day_of(milliseconds: int, zone: Zone) -> date:

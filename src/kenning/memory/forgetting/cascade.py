@@ -8,6 +8,7 @@ from kenning.memory.addresses import SCHEME
 from kenning.memory.forgetting import needles, rewriting, traces
 from kenning.memory.forgetting.needles import Needle
 from kenning.memory.forgetting.receipts import Receipt
+from kenning.memory.journal import notes
 from kenning.records import Kind
 from kenning.store import schema
 from kenning.store.space import SHARED, Record, Rows
@@ -28,6 +29,7 @@ def drop_messages(rows: Rows, receipt: Receipt, session_id: int, needle: Needle 
         files.drop_passages(rows, pieces)
         rows.delete(schema.messages, id=ids)
         tombstones.bury_messages(rows, name, found)
+        notes.drop_summaries(rows, min(row.time for row in found), max(row.time for row in found))
         drop_title(rows, name)  # It may sum up what was forgotten.
         receipt.messages += len(ids)
         receipt.beyond_log(name)
@@ -37,6 +39,13 @@ def drop_messages(rows: Rows, receipt: Receipt, session_id: int, needle: Needle 
 def drop_title(rows: Rows, session: str) -> None:
     rows.update(schema.sessions, {"title": "", "titled_by": None}, name=session)
     tombstones.bury_title(rows, session)
+
+
+def drop_from_journal(rows: Rows, receipt: Receipt, doomed: list[Record]) -> None:
+    for row in doomed:
+        receipt.show(f"the journal, {row.name}", row.text)
+    notes.drop(rows, doomed)
+    receipt.files += len(doomed)
 
 
 def drop_session(rows: Rows, receipt: Receipt, session: Record) -> None:

@@ -8,6 +8,7 @@ from kenning.memory import addresses, passages, places, projects, sessions, tomb
 from kenning.memory.addresses import SCHEME
 from kenning.memory.forgetting import cascade, needles, traces
 from kenning.memory.forgetting.receipts import Receipt as Receipt
+from kenning.memory.journal import notes
 from kenning.memory.markdown import pins
 from kenning.memory.passages import Scopes, within
 from kenning.memory.projects import Mode, Project
@@ -99,6 +100,7 @@ def delete_project(rows: Rows, project: Project) -> Receipt:
             rows.update(schema.sessions, {"scope": other.scope}, id=session.id, scope=ids)
         else:
             cascade.drop_session(rows, receipt, session)
+    cascade.drop_from_journal(rows, receipt, rows.all(schema.journal, peer=notes.peers_of(rows, project)))
     for path in pins.unpin_project(rows, project):
         receipt.beyond(f"{path}, which was pinned.")
     known = rows.all(schema.checkouts, "root origin", project_id=ids) + rows.all(schema.peers, "peer", project_id=ids)

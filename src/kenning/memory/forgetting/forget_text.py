@@ -26,6 +26,7 @@ def delete(rows: Rows, needle: Needle, shared: bool) -> Receipt:
         if needle.is_in(title):
             cascade.drop_title(rows, name)
             receipt.traces += 1
+    cascade.drop_from_journal(rows, receipt, [row for row in rows.all(schema.journal) if needle.is_in(row.text)])
     doomed = [id for id, text in every(rows, schema.versions, "id text") if needle.is_in(text)]
     doomed += [row.version_id for row in every(rows, schema.evidence, "id version_id quote") if needle.is_in(row.quote)]
     cascade.drop_versions(rows, receipt, doomed)

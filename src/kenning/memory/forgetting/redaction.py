@@ -32,6 +32,7 @@ def strike(rows: Rows, striker: Patterns, shared: bool) -> Receipt:
             rows.update(schema.sessions, {"title": struck}, id=id)
             tombstones.bury_title(rows, name)
             receipt.traces += 1
+    _journal(rows, receipt, striker)
     _versions(rows, receipt, striker)
     for part in rows.both if shared else [rows]:
         for id in part.column(schema.files, "id", "path"):
@@ -71,6 +72,19 @@ def _repiece(rows: Rows, message: Record, speech: list[str], calls: list[str]) -
 def _piece(row: Record, text: str, label: str | None = None) -> Piece:
     is_same = (row.text, row.label) == (text, label)
     return dict(row._asdict(), text=text, label=label, id=row.id if is_same else None)
+
+
+def _journal(rows: Rows, receipt: Receipt, striker: Patterns) -> None:
+    """A summary that is being written may have been shown the secret, so its answer is not kept."""
+    for id, name, text in every(rows, schema.journal, "id name text"):
+        if (struck := striker.text(text)) != text:
+            rows.update(schema.journal, {"text": struck}, id=id)
+            receipt.files += 1
+            _show(receipt, f"the journal, {name}", struck, striker)
+    if receipt.counts():
+        rows.update(
+            schema.journal, {"state": "failed", "task": {"error": "a secret was struck out meanwhile"}}, state="running"
+        )
 
 
 def _versions(rows: Rows, receipt: Receipt, striker: Patterns) -> None:
