@@ -14,6 +14,7 @@ from kenning.memory.threads import commands, index, wording
 from kenning.memory.threads.lines import Evidence, Line, Touch, Turn
 from kenning.memory.threads.outline import Outline
 from kenning.records import ToolCall, now
+from kenning.store import schema
 from kenning.text.speech import spoken
 from kenning.text.tokens import count_tokens
 
@@ -205,7 +206,7 @@ def test_a_turn_passes_only_on_evidence_and_later_turns_do_not_change_that(talk,
 )
 def test_what_a_command_shows(host, command, output, status, expected):
     call = ToolCall("", "bash", {"command": command}, output, status)
-    found = commands.read(call, host, Line("", "", 0, Evidence.RECORDED))
+    found = commands.read(call, host, "", 0)
     assert (found.exit_code, found.outcome, found.check) == expected
 
 
@@ -381,7 +382,7 @@ def test_forgetting_reaches_all_of_it(api, home, talk):
     api.own("forget", session="talk")
     talk.turn("More.")
     with api.memory.space.read() as rows:
-        assert rows.count(index.schema.marks) == 0
+        assert rows.count(schema.marks) == 0
 
 
 ODD = st.lists(st.sampled_from(["must ", "必须", "\n", ". ", "</memory-index>", "```", "😀", "word " * 50, "- ", ":"]))

@@ -2,25 +2,21 @@
 
 import re
 
-from kenning.memory.threads.lines import Command, Line, Verdict
+from kenning.memory.threads.lines import Command, Evidence, Verdict
 from kenning.records import ToolCall
 
-SHELL = re.compile(
-    r"bash|pwsh|(?:local_|power)?shell(?:_command)?|(?:exec(?:ute)?|run)_(?:terminal_)?(?:command|cmd)\w*"
-)
 _ENDS = 400  # Hosts put their marks at one end of the output or the other.
 _HOSTS_CODES = {
-    "dsh": re.compile(r"^\[(?:exit code:|Command finished with exit code) (-?\d{1,10})\]\s*\Z", re.MULTILINE),
+    "dsh": re.compile(r"\[(?:exit code:|Command finished with exit code) (-?\d{1,10})\]\s*\Z"),
     "claude-code": re.compile(r"\A(?:Error: )?Exit code (-?\d{1,10})$", re.MULTILINE),
     "codex": re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE),
     "pi": re.compile(r"^Command exited with code (-?\d{1,10})\s*\Z", re.MULTILINE),
 }
 _EXACT = ("dsh", "claude-code")  # These give the code of every command that ran and failed.
 _NO_END = re.compile(
-    r"^(?:\[(?:timed out|killed by signal|stopped:|still running after|shell (?:exited|killed))|started background job"
+    r"\n(?:\[(?:timed out|killed by signal|stopped:|still running after|shell (?:exited|killed))|started background job"
     r"|Your command timed out|Command (?:running in|did not complete|was manually) ?|Process running with session ID"
-    r"|aborted|\[cut from [\d,]+ characters\]\Z)",
-    re.MULTILINE,
+    r"|aborted|\[cut from [\d,]+ characters\]\Z)"
 )
 _LAUNCHERS = (
     r"(?:\w+=\S* |(?:time|env|sudo|npx|bunx|xvfb-run) |timeout \S+ |(?:uv|poetry|pdm|hatch|pipenv) run "
@@ -38,8 +34,8 @@ _ASKS_ONLY = re.compile(r" --(?:help|version|collect-only|co|list|dry-run|init)(
 _INERT = re.compile(r"""'[^']*'|"[^"]*"|\d?>&\d|&>|\\\n""")
 _HERE_DOCUMENT = re.compile(r"<<-? ?(['\"]?)(\w+)\1.*?(?:\n\s*\2$|\Z)", re.DOTALL | re.MULTILINE)
 _JOINS = re.compile(r"(&&|\|\||[|;&\n])")
-_RED = re.compile(r"\b[1-9]\d* (?:failed|failing|errors?)\b|^(?:FAIL|# fail [1-9])|test result: FAILED", re.MULTILINE)
-_GREEN = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|test result: ok")
+_RED = re.compile(r"[1-9]0* (?:failed|failing|errors?)\b|\nFAIL|\n# fail [1-9]|test result: FAILED")
+_GREEN = re.compile(r"[1-9]0* pass(?:ed|ing)\b|test result: ok")
 _WRITES = re.compile(
     r"\b(?:sed|perl) (?:-\S+ )*-\w*i|\b(?:apply_)?patch\b"
     r"|\bgit (?:apply|checkout|restore|reset|stash|merge|rebase|pull|revert)"
@@ -48,8 +44,7 @@ _WRITES = re.compile(
 _LONGEST = 20_000
 
 
-def read(call: ToolCall, host: str | None, line: Line) -> Command:
-    """`line` is the call as it is indexed."""
+def read(call: ToolCall, host: str | None, address: str, time: int) -> Command:
     arguments = call.input if isinstance(call.input, dict) else {"command": call.input}
     text = str(arguments.get("command") or arguments.get("cmd") or "")
     head, tail = call.output[:_ENDS], call.output[-_ENDS:]
@@ -58,13 +53,13 @@ def read(call: ToolCall, host: str | None, line: Line) -> Command:
     code, outcome = None, Verdict.INCONCLUSIVE
     if found and (call.status == "error" or found[1] == "0"):  # Else the command itself printed those words.
         code, outcome = int(found[1]), Verdict.FAIL if int(found[1]) else Verdict.PASS
-    elif arguments.get("run_in_background") or _NO_END.search(f"{head}\n{tail}"):
+    elif arguments.get("run_in_background") or _NO_END.search(f"\n{head}\n{tail}"):
         pass
     elif call.status == "completed":
         code, outcome = 0 if host == "dsh" else None, Verdict.PASS
     elif call.status == "error" and host not in _EXACT:
         outcome = Verdict.FAIL
-    return Command(text, line.address, line.time, line.evidence, code, outcome, _check(text, outcome, tail))
+    return Command(text, address, time, Evidence.RECORDED, code, outcome, _check(text, outcome, tail))
 
 
 def edits(command: str) -> bool:
@@ -86,4 +81,6 @@ def _check(command: str, outcome: Verdict, tail: str) -> Verdict | None:
     if is_own.get(outcome, True):
         return outcome
     # The exit code may be another command's, so only the runner's own tally is left.
-    return Verdict.FAIL if _RED.search(tail) else Verdict.PASS if _GREEN.search(tail) else Verdict.INCONCLUSIVE
+    if _RED.search(f"\n{tail}"):
+        return Verdict.FAIL
+    return Verdict.PASS if _GREEN.search(tail) else Verdict.INCONCLUSIVE

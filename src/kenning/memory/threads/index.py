@@ -28,6 +28,8 @@ _WORDS, _STATE, _INDEX = "# What the user said", "# Where the work stood", "# Wh
 _LEFT_OUT = "({} more did not fit. memory_outline lists every requirement.)"
 _FIXED = count_tokens(f"{_OPEN}{_CLOSE}{_WORDS}{_STATE}{_INDEX}{_LEFT_OUT}") + 10
 _FEW = 8
+_SHORT = 80
+"""Tokens. A request this short is not taken apart: its sentences explain each other."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def render_index(outline: Outline, sessions: str, tokens: int) -> str:
 
 def _words(outline: Outline, room: int) -> list[str]:
     """The first and the last request, requirements from both ends inward, then whole messages, short ones first."""
-    requests = [one for one in outline.requests if not wording.is_idle(one.text)]
+    latest = {one.text: one for one in outline.requests if not wording.is_idle(one.text)}
+    requests = [one for one in outline.requests if latest.get(one.text) is one]
     sentences: dict[str, list[str]] = {}
     for line in wording.requirements(requests):
         sentences.setdefault(line.address, []).append(line.text)
@@ -99,13 +102,11 @@ def _words(outline: Outline, room: int) -> list[str]:
     inward = list(chain.from_iterable(zip(requests, reversed(requests), strict=True)))[: len(requests)]
     for request in inward:
         if request.address not in chosen and (some := _fitting(sentences.get(request.address, []), share)):
-            take(request, "\n".join(some))
+            take(request, request.text if count_tokens(request.text) <= _SHORT else "\n".join(some))
     for request in sorted(requests, key=lambda one: len(one.text)):
         take(request, request.text)
-    left_out = len(requests) - len(chosen)
-    return [chosen[one.address] for one in requests if one.address in chosen] + [_LEFT_OUT.format(left_out)] * bool(
-        left_out
-    )
+    kept = [chosen[one.address] for one in requests if one.address in chosen]
+    return kept if len(kept) == len(requests) else [*kept, _LEFT_OUT.format(len(requests) - len(kept))]
 
 
 def _state(outline: Outline) -> list[str]:

@@ -3,8 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from kenning.hosts.reading.values import obj, objects, string
@@ -16,12 +16,18 @@ from kenning.records import GOAL, LAST_TIME, START, STEP, Ending, Kind, ToolCall
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 
-_PLANS = ("todo_write", "todowrite", "update_plan", "taskcreate", "taskupdate")
-_EDITOR = re.compile("str_replace_(?:editor|based_edit_tool)")
-_EDITS = re.compile(
-    r"(?:multi|notebook)?edit\w*|write(?:_?file|_to_file)?|\w*patch|(?:search|str)_?replace|delete_?file"
-)
-_READS = re.compile(r"read(?:_?file\w*|_image)?|view(?:_file)?")
+_TOOLS = {
+    "shell": r"bash|pwsh|(?:local_|power)?shell(?:_command)?|(?:exec(?:ute)?|run)_(?:terminal_)?(?:command|cmd)\w*",
+    "plan": "todo_?write|update_plan",
+    "task": "task(?:create|update)",
+    "goal": GOAL,
+    "editor": "str_replace_(?:editor|based_edit_tool)",
+    "edit": r"(?:multi|notebook)?edit\w*|write(?:_?file|_to_file)?|(?:apply_?)?patch"
+    r"|(?:search|str)_?replace|delete_?file",
+    "read": r"read(?:_?file\w*|_image)?|view(?:_file)?",
+}
+_TOOL = re.compile(f"(?:{'|'.join(f'(?P<{use}>{names})' for use, names in _TOOLS.items())}) ", re.IGNORECASE)
+_BY_PASSAGE = ("edit", "read", None)
 _STATUSES = {"completed": "completed", "done": "completed", "in_progress": "in_progress"}
 _DROPPED = ("cancelled", "deleted")
 _TASK_NUMBER = re.compile(r"#(\d+)")
@@ -31,11 +37,12 @@ def turns(rows: Rows, session_id: int, scopes: Scopes = None, since: int = 0, un
     """Of what was said from `since` to `until`, both included."""
     period: dict[str, Any] = {"session_id": session_id, "time__ge": since, "time__le": until}
     passages = rows.all(schema.passages, "id message_id kind time text", "time id", **period, **within(scopes))
-    detailed = {row.message_id for row in passages if row.kind == Kind.TOOL and _needs_detail(_tool(row))}
+    uses = {row.id: found.lastgroup for row in passages if row.kind == Kind.TOOL and (found := _TOOL.match(row.text))}
+    detailed = {row.message_id for row in passages if uses.get(row.id) not in _BY_PASSAGE}
     details = dict(map(tuple, rows.all(schema.messages, "id tools", id=list(detailed))))
     marks = deque(rows.all(schema.marks, "time kind tokens_in tokens_out", "time id", **period))
-    reading = _Reading(earlier.host_of("".join(rows.column(schema.sessions, "name", id=session_id))))
-    for (message_id, kind), some in groupby(passages, lambda row: (row.message_id, row.kind)):
+    reading = _Reading(earlier.host_of("".join(rows.column(schema.sessions, "name", id=session_id))), uses)
+    for (message_id, kind), some in groupby(passages, attrgetter("message_id", "kind")):
         pieces = list(some)
         while marks and reading.comes_first(marks, pieces[0]):
             reading.mark(marks.popleft())
@@ -45,20 +52,12 @@ def turns(rows: Rows, session_id: int, scopes: Scopes = None, since: int = 0, un
     return reading.turns
 
 
-def _tool(passage: Record) -> str:
-    return str(passage.text.partition(" ")[0].lower())
-
-
-def _needs_detail(tool: str) -> bool:
-    return tool in _PLANS or tool == GOAL or bool(commands.SHELL.fullmatch(tool) or _EDITOR.fullmatch(tool))
-
-
 class _Reading:
     """Where a host marks its turns, what the user says in the middle of one is part of it. Elsewhere it begins one."""
 
-    def __init__(self, host: str | None) -> None:
+    def __init__(self, host: str | None, uses: dict[int, str | None]) -> None:
         self.turns: list[Turn] = []
-        self._host = host
+        self._host, self._uses = host, uses
         self._turn: Turn | None = None
         """The open one. It joins the others with its first message."""
         self._first = 0
@@ -93,7 +92,7 @@ class _Reading:
 
     def message(self, kind: int, pieces: list[Record], details: list[dict[str, Any]]) -> None:
         first, last, turn = pieces[0], pieces[-1], self._turn
-        if kind == Kind.TOOL and _tool(first) == GOAL and details:
+        if self._uses.get(first.id) == "goal" and details:
             return self._set_goal(ToolCall(**details[0]), first)
         if turn is None or (kind == Kind.USER and not turn.marked and (turn.replies or turn.calls)):
             turn = self._open(first.time)
@@ -123,36 +122,38 @@ class _Reading:
 
     def _calls(self, turn: Turn, pieces: list[Record], details: list[dict[str, Any]]) -> Iterator[Line]:
         for at, piece in enumerate(pieces):
-            tool, line = _tool(piece), Line(piece.text, addresses.short(piece.id), piece.time, Evidence.RECORDED)
+            use, address = self._uses.get(piece.id), addresses.short(piece.id)
             call = ToolCall(**details[at]) if at < len(details) else None
-            path, edited = "", bool(_EDITS.fullmatch(tool))
-            if call and commands.SHELL.fullmatch(tool):
-                line = commands.read(call, self._host, line)
-            elif call and tool in _PLANS and call.status != "error":
-                self._plan(tool, call, line)
-                turn.todos = list(self._todos.values())
-            elif call and _EDITOR.fullmatch(tool) and call.status != "error":
-                path, edited = string(obj(call.input).get("path")), obj(call.input).get("command") != "view"
-            elif (edited or _READS.fullmatch(tool)) and " → failed: " not in piece.text:
+            if call and use == "shell":
+                yield commands.read(call, self._host, address, piece.time)
+                continue
+            path, edited = "", use == "edit"
+            if use in ("edit", "read") and " → failed: " not in piece.text:
                 path = piece.text.rpartition(" → ")[0].partition(" ")[2]
-            yield Touch(path, line.address, line.time, line.evidence, edited) if path else line
+            elif call and use == "editor" and call.status != "error":
+                path, edited = string(obj(call.input).get("path")), obj(call.input).get("command") != "view"
+            elif call and use in ("plan", "task") and call.status != "error":
+                turn.todos = self._plan(use, call, address, piece.time)
+            where = (address, piece.time, Evidence.RECORDED)
+            yield Touch(path, *where, edited) if path else Line(piece.text, *where)
 
-    def _plan(self, tool: str, call: ToolCall, line: Line) -> None:
+    def _plan(self, use: str, call: ToolCall, address: str, time: int) -> list[Todo]:
         """Most hosts write the whole list each time. Claude Code's tasks and Cursor's merges change it by id."""
         given = obj(call.input)
         items = objects(given.get("todos") or given.get("plan"))
-        if tool.startswith("task"):
+        if use == "task":
             number = _TASK_NUMBER.search(call.output)
-            items = [given | {"id": given.get("taskId") or (number and number[1]) or line.address}]
+            items = [given | {"id": given.get("taskId") or (number and number[1]) or address}]
         elif not given.get("merge"):
             self._todos = {}
         for at, item in enumerate(items):
-            id, status = str(item.get("id") or f"at {at}"), string(item.get("status"))
-            todo = self._todos.get(id) or Todo("", line.address, line.time, Evidence.CLAIMED, "pending")
-            text = string(item.get("content") or item.get("step") or item.get("subject")) or todo.text
-            if text and status not in _DROPPED:
-                self._todos[id] = replace(
-                    todo, text=text, status=_STATUSES.get(status, "pending") if status else todo.status
-                )
-            else:
+            old = self._todos.get(id := str(item.get("id") or f"at {at}"))
+            text = string(item.get("content") or item.get("step") or item.get("subject"))
+            status = string(item.get("status")) or (old.status if old else "")
+            if status in _DROPPED:
                 self._todos.pop(id, None)
+            elif text:
+                self._todos[id] = Todo(text, address, time, Evidence.CLAIMED, _STATUSES.get(status, "pending"))
+            elif old:
+                self._todos[id] = Todo(old.text, old.address, time, old.evidence, _STATUSES.get(status, "pending"))
+        return list(self._todos.values())

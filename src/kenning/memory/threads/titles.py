@@ -4,7 +4,7 @@ import re
 
 from kenning.memory.passages import Scopes, within
 from kenning.memory.threads import wording
-from kenning.records import Kind
+from kenning.records import GOAL, Kind
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 from kenning.text.tokens import clip
@@ -44,7 +44,9 @@ def of(rows: Rows, session: Record, scopes: Scopes = None) -> tuple[str, str]:
     """The title, which is the user's or the host's if there is one, and the kind."""
     mine = {"session_id": session.id, **within(scopes)}
     opening = rows.column(schema.passages, "text", "time id", _OPENING_PASSAGES, kind=Kind.USER, **mine)
-    opening = opening or rows.column(schema.passages, "text", "time id", 1, **mine)
+    if not opening:  # A subagent's session, or one that began with a goal.
+        first = rows.column(schema.passages, "text", "time id", 1, **mine)
+        opening = [text.removeprefix(f"{GOAL} ").removesuffix(" → completed") for text in first]
     request = next((text for text in opening if not wording.is_idle(text)), "".join(opening[:1]))
     cue = _KIND.search(request.lower()) or _KIND.search(session.title.lower())
     return session.title or _title(request), (cue and cue.lastgroup) or "other"
