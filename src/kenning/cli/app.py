@@ -16,9 +16,11 @@ from kenning.cli import (
     forgetting,
     handoff,
     history,
+    journal,
     library,
     memories,
     notebooks,
+    receipt,
     report,
     team,
 )
@@ -205,6 +207,8 @@ for command in (
     *history.COMMANDS,
     *handoff.COMMANDS,
     *team.COMMANDS,
+    receipt.receipt,
+    journal.journal,
     *_ADDED,
     studio,
 ):

@@ -23,11 +23,13 @@ from kenning.server.own import (
     handoff,
     history,
     hooks,
+    journal,
     library,
     machine,
     memories,
     moving,
     notebooks,
+    receipts,
     sharing,
     team,
     threads,
@@ -55,7 +57,22 @@ from kenning.server.wire import (
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
     *(handoff, threads),
-    *(library, moving, history, forgetting, memories, distil, notebooks, sharing, team, views, machine, studio),
+    *(
+        library,
+        moving,
+        history,
+        forgetting,
+        memories,
+        distil,
+        notebooks,
+        journal,
+        receipts,
+        sharing,
+        team,
+        views,
+        machine,
+        studio,
+    ),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 ROUTES += operations.routes

@@ -2,6 +2,7 @@
 
 import { call, enter } from './api.js'
 import { Home } from './pages/home.js'
+import { Journal } from './pages/journal.js'
 import { Library } from './pages/library.js'
 import { Memories } from './pages/memories.js'
 import { Recall } from './pages/recall.js'
@@ -18,6 +19,7 @@ const pages = () => ({
   '': { Page: Home, icon: 'home', label: t('Home') },
   memories: { Page: Memories, icon: 'note', label: t('Memories') },
   sessions: { Page: Sessions, icon: 'talk', label: t('Sessions') },
+  journal: { Page: Journal, icon: 'calendar', label: t('Journal') },
   recall: { Page: Recall, icon: 'target', label: t('Recall') },
   library: { Page: Library, icon: 'book', label: t('Library') },
   settings: { Page: Settings, icon: 'sliders', label: t('Settings') },

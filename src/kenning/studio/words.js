@@ -38,6 +38,8 @@ export const day = (time, timeZone) =>
 /** @type {(time: number | null) => string} */
 export const moment = (time) =>
   time ? formatter('DateTimeFormat', { dateStyle: 'medium', timeStyle: 'short' }).format(time) : t('undated')
+/** @type {(options: Intl.DateTimeFormatOptions) => Intl.DateTimeFormat} */
+export const dated = (options) => formatter('DateTimeFormat', options)
 /** @type {(name: string | null) => string} */
 export const hostName = (name) => state.hosts[name] ?? name ?? 'API'
 /** @type {(one: {general: boolean, project: string | null}) => string} */

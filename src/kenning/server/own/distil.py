@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from kenning.distil import ledger, lending, queue
+from kenning.distil import ledger, lending, queue, summaries
 from kenning.distil.queue import Outcome
 from kenning.memory import earlier, projects, sessions
 from kenning.memory.passages import within
@@ -136,4 +136,8 @@ def lease(call: Call, given: Lender) -> dict[str, Any]:
 
 @routes.on("POST", "/distil/answer")
 def answer(call: Call, given: Answer) -> None:
-    queue.finish(call.memory, given.commit, given.token, Outcome(**given.model_dump(exclude={"commit", "token"})))
+    outcome = Outcome(**given.model_dump(exclude={"commit", "token"}))
+    if given.commit == summaries.NO_COMMIT:
+        summaries.finish(call.memory, given.token, outcome)
+    else:
+        queue.finish(call.memory, given.commit, given.token, outcome)

@@ -15,7 +15,7 @@ from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Id, Routes
 from kenning.store.space import Rows
-from kenning.text import calendar
+from kenning.text import calendar, markup
 from kenning.text.calendar import Period
 
 routes = Routes("/api/v1/kenning")
@@ -46,6 +46,8 @@ class InPeriod(InFolder):
 class Reading(InPeriod):
     detail: bool | None = None
     markdown: bool = False
+    html: bool = False
+    """Of the notes."""
 
 
 class Note(InPeriod):
@@ -59,11 +61,14 @@ class Removal(InPeriod):
 
 @routes.on("POST", "/journal")
 def read(call: Call, given: Reading) -> dict[str, Any]:
-    period, zone = given.when(call)[0], calendar.zone_named(given.zone)
+    (period, day), zone = given.when(call), calendar.zone_named(given.zone)
     call.memory.capture.catch_up(2)
     with call.memory.space.read() as rows:
         found = view.page(rows, period, zone, project := given.chosen(rows), given.detail)
         found["summary"] = summaries.described(rows, period, project, found)
+    found["around"] = {unit: Period.around(day, unit).name for unit in calendar.UNITS}
+    for note in (note for section in found["sections"] for note in section["notes"] if given.html):
+        note["html"] = markup.html(note["text"])
     return found | ({"markdown": page.markdown(found, zone)} if given.markdown else {})
 
 

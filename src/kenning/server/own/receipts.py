@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kenning.delivery import page, receipt
+from kenning.delivery import lines, page, receipt
 from kenning.errors import Invalid
 from kenning.folders import Folder
 from kenning.memory import deliveries, turns
@@ -41,4 +41,5 @@ def whole(call: Call, given: OfSession) -> dict[str, Any]:
         raise Invalid("That folder is not one of this project's worktrees.")
     folder = Folder(given.worktree or worktrees[0], str(Path.home())) if worktrees else None
     made = receipt.make(found, folder, receipt.Asked(ask_remote=given.ask_remote))
-    return made | {"worktrees": worktrees, "markdown": page.markdown(made)}
+    words = {kind: wording for kind, (_, *wording) in lines.KINDS.items()}
+    return made | {"worktrees": worktrees, "words": words, "markdown": page.markdown(made)}

@@ -9,12 +9,14 @@ import { hostName, moment, t } from '../words.js'
 import { Commits } from './commits.js'
 import { FamilyMap } from './map.js'
 import { Handoff, Outline } from './outline.js'
+import { Receipt } from './receipt.js'
 import { Transcript } from './transcript.js'
 
 /** Each view is given `session`: its summary, and a page of its messages. */
 const views = () => ({
   '': [t('Transcript'), Transcript],
   outline: [t('Outline'), Outline],
+  receipt: [t('Receipt'), Receipt],
   commits: [t('Commits'), Commits],
   map: [t('Map'), FamilyMap],
   handoff: [t('Handoff'), Handoff],
