@@ -46,7 +46,8 @@ from kenning.text.tokens import clip
 _AROUND = 3
 _PAGE = 20
 _LISTED, _RECENT = 40, 10
-_ADD_SECONDS = 3
+ADD_SECONDS = 3
+ADDING = "It is being added to {}, in the background. `kenning status` shows how that goes."
 
 
 @dataclass(frozen=True)
@@ -209,23 +210,22 @@ class AddResource(Tool):
 
     def run(self, caller: Caller) -> str:
         caller.project.require(Mode.ON)
-        source = self._source(caller)
+        source = self.allowed(caller.identity, caller.place)
         with caller.memory.space.write() as rows:
             parent = resources.home_for(rows, caller.place, general=False)
         id, root = resources.submit(caller.service, caller.memory, source, parent)
-        caller.service.jobs.wait(caller.memory, id, _ADD_SECONDS)
+        caller.service.jobs.wait(caller.memory, id, ADD_SECONDS)
         with caller.memory.space.read() as rows:
             job = jobs.get(rows, id)
         if job.status in jobs.OPEN:
-            return f"It is being added to {SCHEME}{root}, in the background. `kenning status` shows how that goes."
+            return ADDING.format(SCHEME + root)
         return block.escape(redact(resources.summary(root, jobs.outcome(job))))
 
-    def _source(self, caller: Caller) -> resources.Source:
+    def allowed(self, identity: Identity, folder: Place) -> resources.Source:
         """The server runs outside the host's sandbox, so a model may not point it at the rest of the disk."""
         if urls.is_url(self.source):
             return resources.Source.of_url(self.source, public_only=True)
-        folder = caller.place
-        if caller.identity.local and isinstance(folder, Folder):
+        if identity.local and isinstance(folder, Folder):
             path, top = Path(folder.path, self.source).resolve(), Path(folder.top or folder.path).resolve()
             if path.is_relative_to(top) and not Path(folder.home).is_relative_to(top):
                 if (
