@@ -102,18 +102,19 @@ def fuzz_api(asked):
 
     every = [one for one in routes.operations() if not asked.only or any(word in one[0].path for word in asked.only)]
     chance, faults, statuses, worked = random.Random(asked.seed), set(), Counter(), set()
-    until, waiting = time.process_time() + 30 * asked.seconds, []
-    while time.process_time() < until:
+    until, waiting, swept = time.process_time() + 30 * asked.seconds, [], set()
+    while waiting or time.process_time() < until:
         waiting = waiting or chance.sample(every, len(every))
         some, waiting = waiting[:10], waiting[10:]
         with throwaway() as home:
-            session = routes.fuzz(home, some, chance.getrandbits(32), 40)
+            session = routes.fuzz(home, some, chance.getrandbits(32), 40, swept)
         statuses.update(status for _, status in session.statuses)
         worked |= {path for path, status in session.statuses if status < 300}
         for fault in session.faults.keys() - faults:
             print(f"FAULT {fault}\n{session.faults[fault]}\n".encode(errors="replace").decode(), flush=True)
         faults |= session.faults.keys()
     print(f"API: {statuses.total():,} requests to {len(every)} routes and tools, {len(faults)} faults")
+    print(f"Fields given every kind of junk: {len(swept)}")
     print("Statuses:", dict(sorted(statuses.items())))
     print("Always refused:", *sorted({route.path_format for route, _ in every} - worked))
     return len(faults)

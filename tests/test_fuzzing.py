@@ -54,6 +54,17 @@ def test_what_once_broke_a_reader_is_accepted_or_refused(name, data):
     readers.attempt(name, data)
 
 
+@pytest.mark.parametrize("route", ["pin", "unpin", "vault/on", "add", "import", "workspace", "borrowed", "hook"])
+def test_an_impossible_path_is_the_callers_mistake(api, route):
+    Path("loop").symlink_to("loop")
+    for name in ("x" * 300, "a\0b", "loop", "loop/a"):
+        path = f"{Path.cwd()}/{name}"
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": path, "transcript_path": path}
+        body = {"path": path, "source": path, "paths": [path], "host": "codex", "event": event}
+        for folder in (None, {"path": path, "top": path}):
+            assert api.send("POST", f"/kenning/{route}", body | {"folder": folder}).status_code < 500, name
+
+
 def test_a_file_whose_name_begins_with_a_tilde_can_be_added():
     Path("~$notes.md").write_text("The heron is grey.")
     kenning("add", "~$notes.md", cwd=Path.cwd())

@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import logs
 import pytest
 import zstandard
+from fuzzing.damage import fields
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from logs import FEBRUARY, FORMATS, NOT_SPEECH, Step, assistant, tool, user
@@ -414,12 +415,6 @@ def test_reading_in_steps_equals_reading_at_once(kind, clock, steps, shares):
 
 
 JUNK = [None, True, -1, 1.5, 10**30, "", "user", "\ud83d", "²", [], [[1]], [{}], {}, {"type": {}}, {"text": 1}]
-
-
-def fields(value, path=()):
-    for name in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield (*path, name)
-        yield from fields(value[name], (*path, name))
 
 
 @every

@@ -38,6 +38,25 @@ def damaged(value, chance):
     return copy
 
 
+def fields(value, path=()):
+    """The path of each part of JSON data."""
+    for name in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield (*path, name)
+        yield from fields(value[name], (*path, name))
+
+
+def variations(value, path):
+    """The data with each kind of junk in one part of it."""
+    if not path:
+        if isinstance(value, str):
+            return [*JUNK, 1, *WORDS, *(value + word for word in WORDS)]
+        return [*JUNK, *NUMBERS, "x"]
+    copies = [(value.copy(), one) for one in variations(value[path[0]], path[1:])]
+    for copy, one in copies:
+        copy[path[0]] = one
+    return [copy for copy, _ in copies]
+
+
 def mutated(data, chance):
     """Bytes. Where they are JSON, or lines of it, they mostly stay so."""
     lines = data.split(b"\n")

@@ -34,12 +34,17 @@ from kenning.hosts.codex import hooks as codex
 from kenning.hosts.dsh import upload
 from kenning.memory import addresses, block, sessions
 from kenning.memory.forgetting.needles import Needle
+from kenning.memory.handoff import card as card_of
+from kenning.memory.handoff import inbox, making
 from kenning.memory.library import grep, skills
 from kenning.memory.markdown import cards, notes
+from kenning.memory.threads import outline, render, views
 from kenning.records import LAST_TIME
 from kenning.search import index, query, snapshot
 from kenning.server.wire import carry
-from kenning.text import calendar, dates, front_matter, redact, speech, split
+from kenning.store.engines import open_database
+from kenning.store.space import Space
+from kenning.text import calendar, dates, front_matter, markup, redact, speech, split
 from kenning.text.jsonish import parse_json
 
 TODAY = date(2026, 2, 10)
@@ -342,12 +347,57 @@ def openviking_settings(data):
         openviking.server(None)
 
 
-@target(
-    {"role": "user", "parts": [{"text": "a"}, {"type": "tool", "tool_input": {}}], "created_at": "2026-02-10T09:00:00Z"}
-)
-def openviking_files(data):
+@target(MARKDOWN + "\0" + MARKDOWN.replace("See", "Saw"))
+def page(data):
+    old, _, new = text_of(data).partition("\0")
+    assert "<script" not in markup.html(old).lower()
+    assert "".join(text for change, text in markup.difference(old, new) if change != "removed") == new
+
+
+_LINE = {"section": next(iter(card_of.Section)), "evidence": "user", "text": "Ship it."}
+
+
+@target({"title": "t", "label": "l", "machine": "m", "time": 1, "lines": [_LINE], "left_out": {}, "patch": "YQ=="})
+def handoff_card(data):
+    """Once as it is, and once under a true checksum, as from somebody who means harm."""
+    with suppress(Invalid):
+        inbox.read(saved("a.handoff.json", data))
+    whole = {"kenning_handoff": inbox.FORMAT, "card": (content := parse_json(data)), "sha256": inbox._checksum(content)}
+    found = inbox.read(saved("a.handoff.json", json.dumps(whole).encode()))
+    storable(card_of.make("s", found.title, found.lines, found.left_out).text)
+
+
+def _calling(name, arguments, output="ok"):
+    return {
+        "role": "assistant",
+        "parts": [{"type": "tool", "tool_name": name, "tool_input": arguments, "tool_output": output}],
+    }
+
+
+_WORK = [
+    {"role": "user", "content": "Please fix the upload. You must never:\n- use yarn\n```\nx\n```"},
+    _calling("todo_write", {"todos": [{"id": 1, "content": "Ship", "status": "pending"}], "merge": True}),
+    _calling("edit", {"file_path": "a.py"}),
+    _calling("bash", {"command": "cd a && (X='b' pytest -q <<E\nc\nE\n) | tail > d"}, "1 failed\n[exit code: 1]"),
+    {"role": "assistant", "content": "We decided on pnpm instead of yarn."},
+]
+
+
+@cache
+def _space(folder):
+    return Space(open_database(folder / "fuzzed.db"), "default", "default")
+
+
+@target("\n".join(map(json.dumps, _WORK)))
+def session(data):
+    """From OpenViking's form of a conversation to its outline and its handoff card. Nothing is kept."""
     carry._TRAILER.sub(b"", data)
-    storable([message for _, message in carry._messages(carry.Entry("", lambda: data), carry.Report(), set())])
+    said = list(carry._messages(carry.Entry("", lambda: data), carry.Report(), set()))
+    with suppress(InterruptedError), _space(Path.cwd()).write() as rows:
+        sessions.add_by_peer(rows, "dsh-s", said)
+        found = outline.build(rows, row := sessions.get(rows, "dsh-s"))
+        storable([render.whole(found, True), views.whole(found), making.card_of(rows, row, None)])
+        raise InterruptedError
 
 
 @cache

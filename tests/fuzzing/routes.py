@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 import logs
 import samples
-from fuzzing.damage import NUMBERS, WORDS, damaged, mutated
+from fuzzing.damage import NUMBERS, WORDS, damaged, fields, mutated, variations
 from fuzzing.readers import MARKDOWN, PROSE, SECRETS, SKILL
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -42,7 +42,7 @@ _LIKELY = {
     r"uris?$|^parent$|^to$|^replaces$|address": [f"viking://{place}" for place in _PLACES],
     r"temp_file_id|^upload$": [_UPLOAD],
     r"^(path|source|top|cwd|git_dir|file)s?$|_path$": [_HERE, f"{_HERE}/a.md", f"{_HERE}/new", "~", f"{_SITE}/a"],
-    r"session|^id$": ["s", "d", "dsh-d", "commit-1", "job-1"],
+    r"session|^id$": ["s", "d", "dsh-d", "commit-1", "job-1", "0123456789ab"],
     r"^hosts?$": ["dsh", "claude-code", "codex"],
     r"peer|^project": ["shop"],
     r"account": ["default", "other"],
@@ -89,10 +89,10 @@ def values(schema, name="", definitions=None):
         edges = [schema[edge] for edge in ("minimum", "maximum") if edge in schema]
         return st.integers(0, 3).map(lambda n: n + schema.get("minimum", 0)) | st.sampled_from(edges * 4 + NUMBERS)
     if "properties" in schema:
-        fields = {field: values(one, field, definitions) for field, one in schema["properties"].items()}
-        chosen = st.lists(st.sampled_from(list(fields) or [""]), max_size=4)
+        each = {field: values(one, field, definitions) for field, one in schema["properties"].items()}
+        chosen = st.lists(st.sampled_from(list(each) or [""]), max_size=4)
         wanted = chosen.map(lambda some: [*schema.get("required", ()), *filter(None, some)])
-        return wanted.flatmap(lambda some: st.fixed_dictionaries({field: fields[field] for field in some}))
+        return wanted.flatmap(lambda some: st.fixed_dictionaries({field: each[field] for field in some}))
     if kind == "array" and not isinstance(likely[0], list):
         if "prefixItems" in schema:
             return st.tuples(*(values(one, name, definitions) for one in schema["prefixItems"])).map(list)
@@ -184,8 +184,6 @@ class Session(logging.Handler):
             head = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.md"\r\n\r\nx\r\n--b--\r\n'
             headers["Content-Type"], options["content"] = "multipart/form-data; boundary=b", mutated(head, chance)
         else:
-            for _ in range(chance.choice([0, 0, 1, 1, 2])):
-                given = damaged(given, chance)
             text = self._filled(json.dumps(confined(given)), chance)
             if method in ("POST", "PUT"):
                 options["content"] = text[: chance.randrange(len(text))] if chance.random() < 0.02 else text
@@ -203,6 +201,7 @@ class Session(logging.Handler):
             self.faults.setdefault(
                 f"{response.status_code} from {method} {path}", f"{response.text[:300]}\n{self._sent}"
             )
+        return response.status_code < 300
 
     def _filled(self, text, chance):
         if _UPLOAD in text:
@@ -240,9 +239,12 @@ def _session(home, chance):
             logging.getLogger().removeHandler(session)
 
 
-def fuzz(home, some, number, examples):
-    """Send about this many requests to each of some operations, on one server."""
-    drawn, chance = [], random.Random(number)
+def fuzz(home, some, number, examples, swept=None):
+    """Send about this many requests to each of some operations, on one server.
+
+    With `swept`, each field of an accepted request is then given every kind of junk, unless it is in that set already.
+    """
+    drawn, accepted, chance = [], [], random.Random(number)
     for route, tool in some:
 
         @seed(number)
@@ -259,7 +261,17 @@ def fuzz(home, some, number, examples):
 
         draw()
     with _session(home, chance) as session:
-        for request in chance.sample(drawn, len(drawn)):
-            session.send(*request, chance)
+        for *where, sound in chance.sample(drawn, len(drawn)):
+            sent = sound
+            for _ in range(chance.choice([0, 0, 1, 1, 2]) * (sound is not UploadFile)):
+                sent = damaged(sent, chance)
+            if session.send(*where, sent, chance) and sent is sound:
+                accepted.append((where, sound))
+        for where, sound in accepted if swept is not None else ():
+            for path in fields(sound):
+                if (field := (*where[:2], *(name for name in path if isinstance(name, str)))) not in swept:
+                    swept.add(field)
+                    for sent in variations(sound, path):
+                        session.send(*where, sent, chance)
         session.read_back()
     return session

@@ -1,6 +1,7 @@
 """Turn a plain function into a route: validate its input, run it off the event loop, and wrap what it returns."""
 
 import asyncio
+import errno
 import logging
 import os
 import random
@@ -215,6 +216,8 @@ def explained(error: Exception) -> Refusal:
     if isinstance(error, ValidationError):
         causes = (f"{'.'.join(map(str, e['loc'])) or 'body'}: {e['msg']}" for e in error.errors()[:10])
         return Refusal(*_CODES[errors.Invalid], f"Invalid request: {'; '.join(causes)}")
+    if problem := _of_impossible_path(error):
+        return Refusal(*_CODES[errors.Invalid], problem)
     if isinstance(error, OSError) or type(error) in (errors.Unavailable, errors.Disconnected):
         log.warning("A request could not be served", exc_info=error)
     if isinstance(error, OSError) and error.strerror:
@@ -223,6 +226,14 @@ def explained(error: Exception) -> Refusal:
         return Refusal(*known, str(error))
     log.error("A request failed", exc_info=error)
     return Refusal(500, "INTERNAL", f"Kenning met an unexpected {type(error).__name__}. See server.log in its home.")
+
+
+def _of_impossible_path(error: BaseException) -> str:
+    """Any use of a path that a caller gave can raise one of these, and trying again would not help."""
+    cause = error.__context__ if type(error) is RuntimeError else error  # As `Path.resolve` wraps a loop.
+    if isinstance(cause, OSError) and cause.errno in (errno.ENAMETOOLONG, errno.ELOOP):
+        return f"{cause.strerror}: {str(cause.filename)[:200]}."
+    return "A path may not hold a NUL character." if type(error) is ValueError and "embedded null" in str(error) else ""
 
 
 def failure(error: Exception) -> Response:
