@@ -113,9 +113,11 @@ export function compaction(ctx, server, delivered) {
     for (let tokens = nodes[kept].tokens; kept > first && (tokens < KEPT * limit || type(kept) === 'tool/result');) {
       tokens += nodes[--kept].tokens
     }
-    if (kept <= first) return
+    // On the web each preset has its own engine, or none.
+    const engine = ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
+    if (kept <= first || !engine) return
     try {
-      await agent.ctx.get('compaction')?.compactRegion(nodes[first].seq, nodes[kept - 1].seq, agent, signal)
+      await engine.compactRegion(nodes[first].seq, nodes[kept - 1].seq, agent, signal)
     } finally {
       left.set(session, (await contextUse(ctx, session)).tokens)
     }
