@@ -41,16 +41,24 @@ def add_the_rest(client, writer):
     for start in range(0, 5000, 100):
         events = []
         for n, one in enumerate(said[start : start + 100], start):
-            message = {"id": f"long-{n}", "content": [{"type": "text", "text": one["text"]}], "source": {"kind": "user"}}
+            message = {
+                "id": f"long-{n}",
+                "content": [{"type": "text", "text": one["text"]}],
+                "source": {"kind": "user"},
+            }
             if n % 3 == 1:
-                events.append(_event(n, "tool/call", {"callId": str(n), "name": "bash", "arguments": '{"command": "make test"}'}))
+                events.append(
+                    _event(n, "tool/call", {"callId": str(n), "name": "bash", "arguments": '{"command": "make test"}'})
+                )
                 events.append(_event(n, "tool/result", {"message": message | {"toolCallId": str(n)}}))
             else:
                 events.append(_event(n, "assistant/message" if n % 3 else "user/message", message))
             if n % 3 == 0 and n >= 4960:
                 context = {"host": "dsh", "session": "long"}
                 client.call("POST", "/kenning/step", {"folder": _FOLDER, "prompt": one["text"], "context": context})
-        client.call("POST", "/kenning/capture", {"folder": _FOLDER, "host": "dsh", "header": {"id": "long"}, "events": events})
+        client.call(
+            "POST", "/kenning/capture", {"folder": _FOLDER, "host": "dsh", "header": {"id": "long"}, "events": events}
+        )
     for one in writer.messages(2000):
         client.call("POST", "/kenning/remember", {"folder": _FOLDER, "text": one["text"]})
     for n in range(200):
@@ -73,7 +81,10 @@ def pages(client, prompt):
         "Map": (f"{long}?tab=map", ".node"),
         "Handoff card": (f"{long}?tab=handoff", ".code"),
         "Recall inspector": (f"recall?q={quote(prompt)}", ".reasons"),
-        "Library, with a long file open": (f"library/{quote('viking://~/peers/bench/resources/0.md', safe='')}", ".prose"),
+        "Library, with a long file open": (
+            f"library/{quote('viking://~/peers/bench/resources/0.md', safe='')}",
+            ".prose",
+        ),
         "Journal": ("journal", "main .card"),
         "Settings": ("settings", ".setting"),
     }
@@ -103,7 +114,11 @@ def run(home, size):
         for name, place in pages(client, histories[0]["questions"][0]["text"]).items():
             clicked, loaded = zip(*(measure(page, url, *place) for _ in range(_ROUNDS)), strict=True)
             rows.append([name, *(f"{median(times):.0f} / {max(times):.0f}" for times in (clicked, loaded))])
-    table(f"Studio at {size:,} passages: median / slowest of {_ROUNDS}, in ms", ["Page", "From a click", "From a reload"], rows)
+    table(
+        f"Studio at {size:,} passages: median / slowest of {_ROUNDS}, in ms",
+        ["Page", "From a click", "From a reload"],
+        rows,
+    )
 
 
 if __name__ == "__main__":

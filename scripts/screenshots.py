@@ -83,12 +83,16 @@ def converse(server, folder, session, turns, **header):
 def fill(top):
     """Return the project's folder, and the memory to show."""
     shop, other, model = top / "ticketing", top / "charging", Endpoint()
-    model.otherwise = lambda prompt: answer(*(item(text, said) for said, text in DISTILLED.items() if said in prompt.partition('Conversation:')[2]))
+    model.otherwise = lambda prompt: answer(
+        *(item(text, said) for said, text in DISTILLED.items() if said in prompt.partition("Conversation:")[2])
+    )
     Home().create()
     Home().settings.write_text(model.settings.replace('"m"', '"scripted"'))
     for name, folder in (("ticketing-en", shop), ("charging-zh", other)):
         subprocess.run(["git", "init", "-q", folder], check=True)
-        subprocess.run(["git", "-C", folder, "remote", "add", "origin", f"git@example.com:team/{folder.name}"], check=True)
+        subprocess.run(
+            ["git", "-C", folder, "remote", "add", "origin", f"git@example.com:team/{folder.name}"], check=True
+        )
         write_logs(name, folder)
     for path, text in {shop / "docs/runbook.md": RUNBOOK, top / "release/SKILL.md": SKILL}.items():
         path.parent.mkdir()
@@ -106,16 +110,27 @@ def fill(top):
     kenning("remember", "充电桩的固件升级只在凌晨两点到四点之间进行。", cwd=other)
     server = client.connect(Home())
     server.send("POST", "system/wait")
-    calls = [("edit", {"file_path": "app/jobs/lineup_job.rb"}, "ok"), ("bash", {"command": "bundle exec rspec"}, "9 examples, 0 failures")]
+    calls = [
+        ("edit", {"file_path": "app/jobs/lineup_job.rb"}, "ok"),
+        ("bash", {"command": "bundle exec rspec"}, "9 examples, 0 failures"),
+    ]
     reply = "I added `LineupJob`. It sends in batches of 500 on the **bulk** queue, so receipts are not held up."
     later = ("and put the start hour in the subject", [], "The subject now has it, from `venue_time(performance)`.")
     converse(server, shop, "lineup", [(PROMPT, calls, reply), later, ("thanks", [], "You're welcome.")])
-    converse(server, shop, "texts", [("try it as a text message instead", [], "It fits in 160 characters.")], parentSession="lineup")
+    converse(
+        server,
+        shop,
+        "texts",
+        [("try it as a text message instead", [], "It fits in 160 characters.")],
+        parentSession="lineup",
+    )
     for name, said in (("survey", "Three mailers use the default queue."), ("specs", "The mailer specs pass.")):
         converse(server, shop, name, [("Look into it.", [], said)], parentSession="lineup", origin="subagent")
     kenning("distil", cwd=shop)
     uri = next(one["uri"] for one in server.call("memories", all_projects=True)["items"] if "bulk" in one["text"])
-    server.call("memory/edit", uri=uri, text="Mass emails go on the `bulk` queue with the broadcast stream, in batches of 500.")
+    server.call(
+        "memory/edit", uri=uri, text="Mass emails go on the `bulk` queue with the broadcast stream, in batches of 500."
+    )
     server.call("memory/pin", uri=uri)
     server.send("POST", "system/wait")
     return shop, uri, server.call("search", query="runbook", kind="document", all_projects=True)[0]["file"]

@@ -89,7 +89,11 @@ def test_a_pass_opens_only_studios_routes_and_dies_with_its_key_or_its_time(home
         for path in ("/kenning/studio/link", "/kenning/settings", "/admin/accounts/acme/users"):
             assert hers.refusal("POST", path, {})[0] == 403
         ada.call("POST", "/admin/accounts/acme/users/ada/key")
-        assert hers.refusal("POST", "/kenning/status", {})[0] == nobody.refusal("POST", "/kenning/studio/link", {})[0] == 401
+        assert (
+            hers.refusal("POST", "/kenning/status", {})[0]
+            == nobody.refusal("POST", "/kenning/studio/link", {})[0]
+            == 401
+        )
         link, now = api.own("studio/link"), time.time()
         monkeypatch.setattr(time, "time", lambda: now + passes.LINK_SECONDS + 1)
         assert "expired" in nobody.refusal("POST", "/kenning/studio/enter", {"code": link})[2]
@@ -106,7 +110,9 @@ def test_the_files_need_no_key_and_nothing_else_is_among_them(api):
         assert http.get(path).status_code in (400, 401, 404)
 
 
-@pytest.mark.parametrize("written", ['# Mine.\nrecall = true\n', '\ufeff# Mine.\r\n\r\nRECALL = true\r\n', '# Mine.\n"recall" = true'])
+@pytest.mark.parametrize(
+    "written", ["# Mine.\nrecall = true\n", "\ufeff# Mine.\r\n\r\nRECALL = true\r\n", '# Mine.\n"recall" = true']
+)
 def test_saving_settings_keeps_the_rest_of_the_file(api, home, monkeypatch, written):
     monkeypatch.setenv("KENNING_EMBEDDER", "none")
     home.settings.write_bytes(written.encode())
@@ -136,7 +142,23 @@ def test_everything_that_studio_says_has_its_chinese():
     assert len(said) > 200 and said - known == set()
 
 
-PIECES = ["<script>", "<img src=x>", "![a](", "[a](", "javascript:", "http://a/", ")", '"', "`", "```", "\n", "|", "-:", " on=", "<"]
+PIECES = [
+    "<script>",
+    "<img src=x>",
+    "![a](",
+    "[a](",
+    "javascript:",
+    "http://a/",
+    ")",
+    '"',
+    "`",
+    "```",
+    "\n",
+    "|",
+    "-:",
+    " on=",
+    "<",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=30).map("".join))

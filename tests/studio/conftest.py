@@ -34,7 +34,9 @@ class Work:
 
     def say(self, session, *texts, **header):
         first, self._count = self._count, self._count + len(texts)
-        events = [dsh_event(n, ("user", "assistant")[(n - first) % 2], text, f"m{n}") for n, text in enumerate(texts, first)]
+        events = [
+            dsh_event(n, ("user", "assistant")[(n - first) % 2], text, f"m{n}") for n, text in enumerate(texts, first)
+        ]
         self.call("capture", host="dsh", header={"id": session, **header}, events=events)
 
 

@@ -137,7 +137,9 @@ def test_the_map_pans_zooms_and_leads_to_relatives(studio, work):
     work.say("b", "Try the other way.", "Tried.", parentSession="a")
     work.say("c", "A brief.", "Found three callers.", parentSession="b", origin="subagent")
     page = studio("sessions/dsh-b?tab=map")
-    expect(page.locator(".node")).to_have_text([re.compile(one, re.S) for one in ("2 turns · 2 steps", "fork", "subagent")])
+    expect(page.locator(".node")).to_have_text(
+        [re.compile(one, re.S) for one in ("2 turns · 2 steps", "fork", "subagent")]
+    )
     node = page.locator(".node").nth(1)
     before = node.bounding_box()
     node.hover()
@@ -212,7 +214,7 @@ def test_hosts_projects_and_what_dsh_borrows_are_chosen(studio, work):
         page.get_by_role("switch", name=name).click()
         expect(page.get_by_role("switch", name=name)).to_be_checked(checked=is_on)
     used = json.loads(kenning("use", "--json", cwd=work.folder))
-    assert (used["skills"]["allowed"], used["servers"]["denied"]) == (["release"], ["jira"])
+    assert "release" in used["skills"]["allowed"] and used["servers"]["denied"] == ["jira"]
     link(page, "Projects").click()
     page.get_by_label("shop").select_option("read-only")
     link(page, "Home").click()

@@ -52,7 +52,8 @@ def change_settings(call: Call, given: Change) -> dict[str, Any]:
         call.service.embedding.follow_settings()
         call.distiller.wake(call.memory)
     fields = settings_form.described(call.service.settings())
-    return {"path": str(path), "problem": call.service.settings.problem, "fields": fields}
+    about = {"path": str(path), "problem": call.service.settings.problem, "linked": call.memory.link is not None}
+    return about | {"fields": fields}
 
 
 @routes.on("POST", "/settings/check")

@@ -205,7 +205,9 @@ def inspect(call: Call, given: Query) -> dict[str, Any]:
     """What a new conversation would be given for this prompt."""
     call.memory.get_ready(4)
     with call.memory.space.read() as rows:
-        ask = given.ask(call, rows, given.query, searching=given.searching, top=given.folder.top if given.folder else "")
+        ask = given.ask(
+            call, rows, given.query, searching=given.searching, top=given.folder.top if given.folder else ""
+        )
         found = recall.recall(call.memory, rows, ask, call.memory.settings().recall_tokens)
         why = explain.worded(rows, explain.weighed(found), _OPENING)
     entries = [record.entry(one, found.need) for one in found.entries]

@@ -88,8 +88,9 @@ function Form({ title, names, check }) {
   const tryIt = () => action.run(async () => (await save(), setVerdict(await call('settings/check', { what: check }))))
   return html`<${Card} title=${title}>
     <${Loaded} of=${found}>
-      ${({ fields, problem }) =>
+      ${({ fields, problem, linked }) =>
         html`<form class="stack" onSubmit=${submit}>
+          ${linked && html`<p class="muted">${t('A team server holds this memory. Recall and distillation follow its settings, not these.')}</p>`}
           <${Failure} error=${problem && new Error(problem)} />
           <ul class="list">
             ${names.split(' ').map((name) => fields[name] && field(name, fields[name]))}

@@ -16,21 +16,25 @@ export function Overview() {
   return html`<${Loaded} of=${status}>
     ${(now) =>
       html`<${Attention} now=${now} /> ${
-          now.passages === 0
-            ? html`<${Beginning} />`
-            : html`<${Loaded} of=${activity}>${(found) => html`<${Activity} ...${found} />`}<//>
-                <div class="columns"><${Indexing} now=${now} /><${Spending} ...${now.distillation} /></div>
-                ${
-                  recent.data?.total > 0 &&
-                  html`<${Card}
-                    title=${t('Recent sessions')}
-                    aside=${html`<a href=${href('sessions')}>${t('All sessions')}</a>`}
-                  >
-                    <ul class="list">
-                      ${recent.data.sessions.map(SessionRow)}
-                    </ul>
-                  <//>`
-                }`
+          now.link?.problem
+            ? null
+            : now.passages === 0
+              ? html`<${Beginning} />`
+              : html`<${Loaded} of=${activity}>${(found) => html`<${Activity} ...${found} />`}<//>
+                  <div class="columns">
+                    <${Indexing} now=${now} />${now.distillation && html`<${Spending} ...${now.distillation} />`}
+                  </div>
+                  ${
+                    recent.data?.total > 0 &&
+                    html`<${Card}
+                      title=${t('Recent sessions')}
+                      aside=${html`<a href=${href('sessions')}>${t('All sessions')}</a>`}
+                    >
+                      <ul class="list">
+                        ${recent.data.sessions.map(SessionRow)}
+                      </ul>
+                    <//>`
+                  }`
         }`}
   <//>`
 }
@@ -115,9 +119,10 @@ function Attention({ now }) {
   const retry = html`<button disabled=${action.busy} onClick=${() => action.run(() => call('distil/retry'))}>
     ${t('Try again')}
   </button>`
-  const { failures, capped, commits, model } = now.distillation
+  const { failures = [], capped, commits = {}, model } = now.distillation ?? {} // A team server that is away gives none.
   const items = [
     now.link?.problem && [now.link.problem],
+    now.link?.unsent && [now.link.unsent],
     now.settings_problem && [now.settings_problem],
     now.embedder.stage === 'failed' && [t('The embedder failed: {why}', { why: now.embedder.detail }), to('models')],
     !now.recall && [t('Recall is switched off.'), to('')],
