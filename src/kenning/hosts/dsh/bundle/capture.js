@@ -90,6 +90,8 @@ export function capture(ctx, server) {
       state.batch.push(...state.held.splice(0), { ...event, data })
     } else if (event.type === 'turn/start') {
       state.held.push(event) // It travels with the turn's first message, before which there may be no session to mark.
+    } else if (event.type === 'session/title' && !session.requestHeader()) {
+      state.held.push(event) // So does a title that comes before it.
     } else if (['turn/end', 'session/title', 'goal/change'].includes(event.type)) {
       state.batch.push(...(event.type === 'turn/end' ? state.held.splice(0) : []), event)
     }

@@ -5,6 +5,7 @@ import { capture } from './capture.js'
 import { enforceChoices } from './choices.js'
 import { compaction } from './compaction.js'
 import { guard } from './guard.js'
+import { handoff } from './handoff.js'
 import { lendModel } from './lending.js'
 import { warn } from './messages.js'
 import { mountServers } from './mounts.js'
@@ -35,8 +36,10 @@ export function apply(ctx) {
 
   const server = new Server()
   const offers = new Offers(ctx, server)
-  compaction(ctx, server, capture(ctx, server)) // Before recall, which then sees what the index holds.
+  const delivered = capture(ctx, server)
+  compaction(ctx, server, delivered) // Before recall, which then sees what the index holds.
   recall(ctx, server)
+  handoff(ctx, server, delivered)
   guard(ctx)
   enforceChoices(ctx, offers)
   ctx.inject(['llm'], (scope) => lendModel(scope, server))
