@@ -34,7 +34,7 @@ DISTILLED = {
     "whenever a ticket changes hands or changes name call ticket.reissue!": (
         "Call ticket.reissue! whenever a ticket changes hands, so the old barcode is dead."
     ),
-    "promoters get settled 3 working days after each show ends": "Promoters get settled 3 working days after each show.",
+    "promoters get settled 3 working days after each show ends": "Promoters are settled 3 working days after a show.",
     "use the yaml fixtures": "Specs use the yaml fixtures, not factories.",
 }
 RUNBOOK = """# On-sale runbook

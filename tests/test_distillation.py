@@ -158,7 +158,7 @@ def test_junk_and_invention_stay_out_of_the_profile(talk, api, shop):
         ("Staging listens on 7443.", "Staging listens on 8443.", "Staging listens", None),
         ("If it is slow we might shard orders.", "Shard orders.", "shard orders", None),
         ("发布前先跑migrate_v7脚本。", "Run migrate_v7 before release.", "先跑migrate_v7脚本", None),
-        ("We moved the queue to NATS.", "The queue is on NATS.", "the queue to NATS", "The queue is on NATS."),
+        ("We moved the queue to NATS.", "The queue is on NATS.", "the queue to NATS", None),
         ("以后金额一律用分来存。", "金额一律用分存。", "金额一律用分来存", "金额一律用分存。"),
     ],
 )

@@ -1,7 +1,6 @@
 """Settings: defaults, overridden by one TOML file, overridden by the environment."""
 
 import ipaddress
-import json
 import os
 import re
 import tomllib
@@ -155,15 +154,6 @@ def checked(written: dict[str, Any], path: Path) -> Settings:
         return Settings(**_PUBLIC_DEFAULTS | values) if settings.is_public else settings
     except ValueError:
         raise Invalid(f"{path}: listen must be an IP address such as 0.0.0.0, not {settings.listen!r}.") from None
-
-
-def changed(text: str, values: dict[str, str | int]) -> str:
-    """The file's text with these settings in it, and all else as it was."""
-    for name, value in values.items():
-        line = f"{name} = {json.dumps(value)}"
-        text, found = re.subn(rf"(?im)^[ \t]*{name}[ \t]*=.*$", line, text)
-        text = text if found else f"{text.rstrip()}\n{line}\n".lstrip()
-    return text
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -46,15 +47,24 @@ def save(path: Path, values: Mapping[str, str | int | None]) -> None:
             old, new = getattr(before, f"{model}_url"), values.get(f"{model}_url")
             if old and f"{model}_url" in values and _origin(old) != _origin(str(new or "")):
                 values.setdefault(f"{model}_key", None)
-        document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else settings.TEMPLATE)
-        for name, value in values.items():
-            written = next((key for key in document if key.lower() == name), name)
-            if value is None:
-                document.pop(written, None)
-            else:
-                document[written] = settings.convert(name, value, name)
-        settings.checked(document.unwrap(), path)
-        write_private(path.resolve(), tomlkit.dumps(document).encode())
+        typed = {
+            name: value if value is None else settings.convert(name, value, name) for name, value in values.items()
+        }
+        text = changed(path.read_text(encoding="utf-8-sig") if path.exists() else settings.TEMPLATE, typed)
+        settings.checked(tomllib.loads(text), path)
+        write_private(path.resolve(), text.encode())
+
+
+def changed(text: str, values: Mapping[str, str | int | None]) -> str:
+    """The file's text with these settings in it, or for None out of it, and all else as it was."""
+    document = tomlkit.parse(text)
+    for name, value in values.items():
+        written = next((key for key in document if key.lower() == name), name)
+        if value is None:
+            document.pop(written, None)
+        else:
+            document[written] = value
+    return tomlkit.dumps(document)
 
 
 def _origin(url: str) -> tuple[str, str]:

@@ -47,7 +47,7 @@ def work(home, repository):
 
 @pytest.fixture
 def studio(browser, work):
-    """Gives what opens a page, as in `studio("sessions")`. An uncaught error or a breach of the policy fails the test."""
+    """Gives what opens a page, as in `studio("sessions")`. An uncaught error or a policy breach fails the test."""
     contexts, errors = [], []
 
     def visit(place="", **looks):

@@ -10,7 +10,7 @@ import click
 
 from kenning import client
 from kenning.cli import history_report, progress
-from kenning.cli.options import json_option, moment_of, text_of
+from kenning.cli.options import json_option, moment_of, text_of, whole_path
 from kenning.cli.sessions import sessions
 from kenning.cli.terminal import agrees, say, show
 from kenning.errors import Invalid
@@ -45,7 +45,7 @@ def import_(
     folder of them. Sources are only read. Exits with 1 if one was unreadable.
     """
     asked = {
-        "paths": list(map(_whole, paths)),
+        "paths": list(map(whole_path, paths)),
         "hosts": [host.lower() for host in hosts],
         "project": None if project is None else _project(project),
         "since": moment_of(since, "--since"),
@@ -106,14 +106,8 @@ def _variables() -> dict[str, str]:
     from kenning.hosts.reading.places import FOLDER_VARIABLES
 
     named = {name: value.strip() for name, value in os.environ.items() if name.endswith(FOLDER_VARIABLES)}
-    return {name: _whole(value) for name, value in named.items() if value and value.isprintable()}
-
-
-def _whole(name: str) -> str:
-    if not name:
-        raise Invalid("A path may not be empty.")
-    return text_of((os.path.abspath(os.path.expanduser(name)),))  # noqa: PTH100, PTH111  (pathlib keeps `..`)
+    return {name: whole_path(value) for name, value in named.items() if value and value.isprintable()}
 
 
 def _project(name: str) -> str:
-    return _whole(name) if Path(name).is_dir() or re.search(r"[/\\]|^~", name) else text_of((name,))
+    return whole_path(name) if Path(name).is_dir() or re.search(r"[/\\]|^~", name) else text_of((name,))

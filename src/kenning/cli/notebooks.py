@@ -1,15 +1,14 @@
 """Commands for the user's own Markdown: pinned notes and the vault."""
 
-import os
 from typing import Any
 
 import click
 
 from kenning import client
-from kenning.cli.options import json_option, text_of
+from kenning.cli.options import json_option, whole_path
 from kenning.cli.terminal import counted, day, here, show
 from kenning.errors import Invalid
-from kenning.home import Home, expanded
+from kenning.home import Home
 
 _MOST_SHOWN = 30
 
@@ -24,7 +23,7 @@ def pin(paths: tuple[str, ...], general: bool, as_json: bool) -> None:
     They are read afresh each time, and never changed or copied. With no argument, it lists what is pinned.
     """
     server = client.connect(Home())
-    answers = [server.call("pin", path=_whole(path), general=general, folder=here()) for path in paths]
+    answers = [server.call("pin", path=whole_path(path), general=general, folder=here()) for path in paths]
     _show_pins(answers[-1] if answers else server.call("pins", folder=here()), as_json)
 
 
@@ -34,7 +33,7 @@ def pin(paths: tuple[str, ...], general: bool, as_json: bool) -> None:
 def unpin(paths: tuple[str, ...], as_json: bool) -> None:
     """Take pinned notes out of the profile. The files stay as they are."""
     server = client.connect(Home())
-    answers = [server.call("unpin", path=_whole(path), folder=here()) for path in paths]
+    answers = [server.call("unpin", path=whole_path(path), folder=here()) for path in paths]
     _show_pins(answers[-1], as_json)
 
 
@@ -53,16 +52,9 @@ def vault(folder: str | None, off: bool, as_json: bool) -> None:
     if folder is None:
         state = server.call("vault/off" if off else "vault")
     else:
-        state = server.call("vault/on", path=_whole(folder))
+        state = server.call("vault/on", path=whole_path(folder))
     none = "The vault is off, and nothing was deleted." if off else "There is no vault. `kenning vault DIR` starts one."
     show(state, as_json, _vault_lines(state) if state["path"] else none)
-
-
-def _whole(name: str) -> str:
-    """A link stays a link, so that a pin follows it when it is pointed elsewhere."""
-    if not name:
-        raise Invalid("The path is empty.")
-    return text_of((os.path.normpath(expanded(name).absolute()),))
 
 
 def _show_pins(pins: list[dict[str, Any]], as_json: bool) -> None:

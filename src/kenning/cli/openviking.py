@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from kenning import client, settings
+from kenning import client, settings, settings_form
 from kenning.cli.progress import follow
 from kenning.cli.terminal import counted, say
 from kenning.errors import Invalid, KenningError
@@ -42,7 +42,7 @@ def move_in(home: Home, workspace: Path | None) -> None:
         say(f'To use the first from this home, set identity = "{who}" in {home.settings}, and run `kenning stop`.')
     if (port := urlsplit(server.url).port or 0) != settings.load(home.settings).port:
         changes["port"] = port  # The usual one is taken, and these clients cannot follow a server that moves.
-    if (text := settings.changed(edits.read_text(home.settings), changes)) != edits.read_text(home.settings):
+    if (text := settings_form.changed(edits.read_text(home.settings), changes)) != edits.read_text(home.settings):
         edits.rewrite(home.settings, text)
         client.stop(home)
         server = client.connect(home)

@@ -1,11 +1,13 @@
 """Options and arguments that several commands share."""
 
+import os
 import sys
 from datetime import datetime, timedelta
 
 import click
 
 from kenning.errors import Invalid
+from kenning.home import expanded
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
@@ -15,6 +17,13 @@ def text_of(words: tuple[str, ...]) -> str:
         return sys.stdin.buffer.read().decode("utf-8-sig") if words == ("-",) else " ".join(words).encode().decode()
     except UnicodeError:
         raise Invalid("The text is not UTF-8. Convert it, and try again.") from None
+
+
+def whole_path(name: str) -> str:
+    """A link stays a link, so that a pin follows it when it is pointed elsewhere."""
+    if not name:
+        raise Invalid("A path may not be empty.")
+    return text_of((os.path.normpath(expanded(name).absolute()),))
 
 
 def moment_of(text: str | None, option: str, end: bool = False) -> int | None:

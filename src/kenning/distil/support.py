@@ -53,7 +53,6 @@ _OPENING = re.compile(
 _RESTATED = [
     (r"^I (prefer|like|want|use)\b", r"The user \1s"),
     (r"^我(?=喜欢|希望|偏好|习惯)", "用户"),
-    (r"^We moved (the \w+) to (?=\S+$)", r"\1 is on "),
     (r"(用[^未原后本将]{1,8})来(?![源自])", r"\1"),
 ]
 """Other ways to say a sentence that keep its sense."""

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from kenning.errors import Invalid
-from kenning.hosts.edits import read_text, rewrite, was_rewritten
+from kenning.hosts.edits import read_settings, refusal, rewrite, was_rewritten
 
 Table = MutableMapping[str, Any]
 _KEYS = r"(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n)*"  # A table's lines, as far as its last key.
@@ -20,19 +19,12 @@ _KEYS = r"(?:(?:[ \t]*(?:#.*)?\n)*[ \t]*[^\s#\[].*\n)*"  # A table's lines, as f
 class Configuration:
     def __init__(self, path: Path) -> None:
         self.path, self._is_toml = path, path.suffix == ".toml"
-        try:
-            self._text = read_text(path) if path.exists() else ""
-            self.root: Table = tomlkit.parse(self._text) if self._is_toml else json.loads(self._text.strip() or "{}")
-        except (ValueError, TOMLKitError, RecursionError) as error:
-            raise self.refusal(f"is not valid {'TOML' if self._is_toml else 'JSON'}: {error}") from None
-        except OSError as error:
-            raise self.refusal(f"cannot be read: {error.strerror}") from None
-        if not isinstance(self.root, dict):
-            raise self.refusal("does not hold a JSON object")
+        self.root: Table
+        self._text, self.root = read_settings(path, tomlkit.parse)
         self._unchanged = self._dump()
 
     def refusal(self, reason: str) -> Invalid:
-        return Invalid(f"{self.path} {reason}. It was left as it is.")
+        return refusal(self.path, reason)
 
     def table(self, *names: str) -> Table:
         """The table under these names. One that is missing reads as empty, and is not made."""

@@ -36,7 +36,7 @@ def server(workspace: Path | None) -> Server:
     path = server_file()
     if not (workspace or path.exists()):
         raise NotFound(f"OpenViking's settings are not at {path}. Set OPENVIKING_CONFIG_FILE, or pass --workspace.")
-    config = _read(path)
+    config = edits.read_table(path)
     storage, listening = obj(config, "storage"), obj(config, "server")
     if obj(config, "encryption").get("enabled") or obj(storage, "agfs").get("backend", "local") != "local":
         raise Invalid(
@@ -65,7 +65,7 @@ def _workspace(given: Path | None, storage: dict[str, Any], config: Path) -> Pat
 
 
 def clients() -> dict[str, Any]:
-    return _read(client_file())
+    return edits.read_table(client_file())
 
 
 def point_clients(changes: Mapping[str, str | None]) -> Path | None:
@@ -75,13 +75,3 @@ def point_clients(changes: Mapping[str, str | None]) -> Path | None:
     if path.exists():
         path.chmod(0o600)  # It is about to hold a key.
     return edits.rewrite(path, json.dumps(new, indent=2, ensure_ascii=False) + "\n") if new != old else None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(edits.read_text(path)) if path.exists() else {}
-    except (ValueError, RecursionError) as error:
-        raise Invalid(f"{path} is not valid JSON: {error}. Nothing was changed.") from None
-    if not isinstance(config, dict):
-        raise Invalid(f"{path} must hold a JSON object. Nothing was changed.")
-    return config

@@ -13,8 +13,8 @@ from typing import Any
 
 from kenning.errors import Invalid
 from kenning.folders import Folder
-from kenning.hosts.borrow.ledger import read_table
-from kenning.hosts.reading.places import folder as folder_from
+from kenning.hosts import homes
+from kenning.hosts.edits import read_table
 
 CLAUDE_CODE, CODEX = "claude-code", "codex"
 _HARMLESS = ("enabled", "enabled_tools", "disabled_tools", "startup_timeout_sec", "tool_timeout_sec")
@@ -55,8 +55,8 @@ class Declaration:
 
 def settings_file(host: str) -> Path:
     if host == CODEX:
-        return folder_from("CODEX_HOME", "~/.codex") / "config.toml"
-    return folder_from("CLAUDE_CONFIG_DIR", "~") / ".claude.json"
+        return homes.codex() / "config.toml"
+    return homes.claude_code_servers()
 
 
 class Reader:

@@ -10,6 +10,7 @@ import yaml
 
 from kenning.errors import Invalid
 from kenning.home import expanded
+from kenning.hosts import homes
 from kenning.hosts.dsh.install import BUNDLE, Dsh
 from kenning.hosts.reading.places import folder
 
@@ -50,14 +51,14 @@ class Skill:
 
 
 def known_folders() -> dict[str, Path]:
-    homes = {
-        "claude-code": folder("CLAUDE_CONFIG_DIR", "~/.claude"),
-        "codex": folder("CODEX_HOME", "~/.codex"),
+    tops = {
+        "claude-code": homes.claude_code(),
+        "codex": homes.codex(),
         **{name: Path.home() / f".{name}" for name in _IN_HOME},
         **{name: Path.home() / path for name, path in _NESTED.items()},
         **{name: folder("XDG_CONFIG_HOME", "~/.config") / name for name in _IN_CONFIG},
     }
-    return {name: path / "skills" for name, path in homes.items()}
+    return {name: path / "skills" for name, path in tops.items()}
 
 
 def elsewhere() -> list[Skill]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from kenning.hosts import homes
 from kenning.hosts.claude_code.hooks import HOOKS
-from kenning.hosts.reading.places import folder
 from kenning.hosts.wiring import Wiring
 
 
@@ -13,11 +13,11 @@ class ClaudeCodeWiring(Wiring):
     file_tools = "Read|Edit|Write|MultiEdit|NotebookEdit|Bash"
 
     def __init__(self) -> None:
-        super().__init__(self.folder() / "settings.json", folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json")
+        super().__init__(self.folder() / "settings.json", homes.claude_code_servers())
 
     @classmethod
     def folder(cls) -> Path:
-        return folder("CLAUDE_CONFIG_DIR", "~/.claude")
+        return homes.claude_code()
 
     def plugins(self) -> dict[str, bool]:
         return {name: bool(on) for name, on in self.hooks.table("enabledPlugins").items()}

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from kenning.hosts import homes
 from kenning.hosts.reading.logs import LogReader
-from kenning.hosts.reading.places import find, folder
+from kenning.hosts.reading.places import find
 from kenning.hosts.reading.transcript import Transcript
 from kenning.hosts.reading.values import Record, obj, objects, string, texts
 from kenning.records import STEP, Ending
@@ -37,9 +38,7 @@ class ClaudeCode(LogReader):
     )
 
     def places(self) -> Iterable[Path]:
-        return find(
-            folder("CLAUDE_CONFIG_DIR", "~/.claude") / "projects", "*/*.jsonl", "*/*/subagents/**/agent-*.jsonl"
-        )
+        return find(homes.claude_code() / "projects", "*/*.jsonl", "*/*/subagents/**/agent-*.jsonl")
 
     def wrote(self, record: Record) -> bool:
         kind = record.get("type")

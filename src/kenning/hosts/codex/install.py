@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from kenning.errors import Invalid
+from kenning.hosts import homes
 from kenning.hosts.codex.hooks import HOOKS
-from kenning.hosts.reading.places import folder
 from kenning.hosts.wiring import Wiring
 from kenning.settings import Settings
 
@@ -29,7 +29,7 @@ class CodexWiring(Wiring):
 
     @classmethod
     def folder(cls) -> Path:
-        return folder("CODEX_HOME", "~/.codex")
+        return homes.codex()
 
     def plugins(self) -> dict[str, bool]:
         table = self.servers.table

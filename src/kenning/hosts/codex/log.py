@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from kenning.hosts import homes
 from kenning.hosts.reading.logs import LogReader
-from kenning.hosts.reading.places import find, folder
+from kenning.hosts.reading.places import find
 from kenning.hosts.reading.transcript import Transcript
 from kenning.hosts.reading.values import Record, decode, instant, obj, string, texts
 from kenning.records import START, STEP, Ending
@@ -35,7 +36,7 @@ class Codex(LogReader):
     notices = ("# AGENTS.md", "Another language model started to solve this problem", "<image name=", "</image>")
 
     def places(self) -> Iterable[Path]:
-        home = folder("CODEX_HOME", "~/.codex")
+        home = homes.codex()
         return find(home, "sessions/**/rollout-*.jsonl*", "archived_sessions/**/rollout-*.jsonl*")
 
     def wrote(self, record: Record) -> bool:

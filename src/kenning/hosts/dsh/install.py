@@ -13,6 +13,7 @@ from typing import Any
 
 from kenning.errors import Invalid, Unavailable
 from kenning.home import LAUNCHER, Home
+from kenning.hosts import homes
 from kenning.hosts.edits import read_text, rewrite
 
 PACKAGE = "kenning-dsh"
@@ -29,7 +30,7 @@ class Dsh:
 
     @classmethod
     def locate(cls) -> "Dsh":
-        home = Path(os.environ.get("DSH_HOME", "").strip() or "~/.dsh").expanduser().absolute()
+        home = homes.dsh()
         return cls(home, shutil.which("dsh") or shutil.which("dsh", path=Path(sys.executable).parent))
 
     @property

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from kenning.hosts import homes
 from kenning.hosts.reading.logs import LogReader
-from kenning.hosts.reading.places import find, folder
+from kenning.hosts.reading.places import find
 from kenning.hosts.reading.transcript import Transcript
 from kenning.hosts.reading.values import Record, obj, objects, string, texts
 from kenning.records import GOAL, START, STEP, Conversation, Ending
@@ -34,7 +35,7 @@ class Dsh(LogReader):
     name, label, prefix = "dsh", "DSH", "dsh"
 
     def places(self) -> Iterable[Path]:
-        return find(folder("DSH_HOME", "~/.dsh") / "sessions", "*/*/session*.jsonl*")
+        return find(homes.dsh() / "sessions", "*/*/session*.jsonl*")
 
     def current(self, paths: list[Path]) -> list[Path]:
         """DSH leaves the old log beside the one that it migrated it to."""
