@@ -10,6 +10,21 @@ from support import kenning, until
 from test_long_work import do  # noqa: F401
 
 ASKED = "Fix the rounding in the cart. Never use floats for money."
+# After the first turn the user's default model is another, and that conversation may only read.
+CHANGES = """
+import { writeFileSync } from 'node:fs'
+export const inject = ['agentDefaultModel', 'permissionPresets']
+let turns = 0
+export const apply = (ctx) => ctx.on('agent/status', async ({ agent: { session }, status }) => {
+  if (status !== 'idle') return
+  const [usual, allowed] = [ctx.agentDefaultModel.currentSelection(), ctx.permissionPresets.current(session)]
+  if (turns++) return writeFileSync('state', `${usual.model} ${allowed}`)
+  await new Promise(setImmediate)
+  ctx.permissionPresets.set(session, 'read-only')
+  await ctx.agentDefaultModel.saveSelection({ ...usual, model: 'deepseek-v4-pro' })
+  writeFileSync('state', 'changed')
+})
+"""
 
 
 def cards(model):
@@ -35,9 +50,11 @@ def sessions(shop):
 def test_handoff_on_the_web_begins_a_numbered_conversation_that_can_be_handed_off_again(dsh, model, shop, open_web):
     dsh.set_up("web")
     dsh.patch("- {id: agent-preset-registry, config: {default: minimal}}\n")
+    dsh.plugin("changes", CHANGES)
     page = open_web()
     send(page, model, ASKED)
     page.get_by_text("A title", exact=True).first.wait_for()
+    until((shop / "state").exists)
     page.locator("[contenteditable=true]").fill("/handoff Totals must show the tax.")
     page.keyboard.press("Enter")
     page.get_by_text("A title (2)", exact=True).first.wait_for()
@@ -46,6 +63,8 @@ def test_handoff_on_the_web_begins_a_numbered_conversation_that_can_be_handed_of
     assert ASKED not in model.given()
     assert "Totals must show the tax." in model.given()
     assert "glob" not in [tool["name"] for tool in model.requests[-1]["tools"]]
+    assert model.requests[-1]["model"] == model.requests[0]["model"] != "deepseek-v4-pro"
+    until(lambda: (shop / "state").read_text() == "deepseek-v4-pro read-only")
 
     second = until(lambda: sessions(shop).get("A title (2)"))
     until(lambda: post(page, "handoff", sessionId=second).get("title") == "A title (3)")
@@ -75,7 +94,7 @@ def test_a_relay_on_the_web_from_a_claude_code_log_and_from_the_inbox(dsh, model
     assert "no session called" in post(page, "handoff", sessionId=own, **{"from": "nonesuch"})["error"]
 
 
-def test_handoff_as_a_command_outside_the_web(dsh, model, shop, do):
+def test_handoff_as_a_command_outside_the_web(dsh, model, shop, do):  # noqa: F811
     with dsh.sdk(shop) as harness:
         harness.run(ASKED, session_id="one")
         assert do("/handoff")["text"].startswith("Continued in “")
@@ -83,7 +102,7 @@ def test_handoff_as_a_command_outside_the_web(dsh, model, shop, do):
         assert ASKED not in model.given()
 
 
-def test_the_words_work_as_a_prompt_and_the_card_outlives_a_compaction(dsh, model, shop, logged, home, do):
+def test_the_words_work_as_a_prompt_and_outlive_a_compaction(dsh, model, shop, logged, home, do):  # noqa: F811
     with dsh.sdk(shop) as harness:
         harness.run("/relay", session_id="one")
         assert any("cc-aaaa-1111 · Claude Code · Fix the rounding" in text for text in model.given())
