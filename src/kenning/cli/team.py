@@ -59,6 +59,7 @@ def moved(server: client.Client, **order: bool) -> dict[str, Any]:
 
 def tally(verb: str, counts: dict[str, dict[str, int]]) -> str:
     kinds = {"message": counts.get("messages", {}), "file": counts.get("files", {})}
+    kinds |= {"journal note": counts["notes"]} if "notes" in counts else {}
     lines = [f"{verb} {' and '.join(counted(some.get('new', 0), noun) for noun, some in kinds.items())}."]
     for noun, some in kinds.items():
         lines += [f"  Left out {counted(number, noun)}: {why}." for why, number in some.items() if why != "new"]

@@ -32,7 +32,7 @@ def lease(memory: Memory, own_only: bool = False) -> Lease | None:
     """`own_only` is for a lender whose own settings allow only the sessions that its model has seen."""
     if not (settings := memory.settings()).borrows or notice(memory):
         return None
-    if asked_for := summaries.lease(memory):
+    if asked_for := summaries.lease(memory, own_only):
         return asked_for
     runner.commit_what_is_due(memory)
     return queue.lease(memory, lambda session: admits(settings, session) and bool(session.model or not own_only))

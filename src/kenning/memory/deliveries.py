@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 from kenning.errors import Denied
-from kenning.memory import earlier, projects, turns
+from kenning.folders import Folder
+from kenning.hosts.registry import host
+from kenning.memory import earlier, projects
 from kenning.memory.passages import Scopes
-from kenning.memory.projects import Mode, Place, Project
+from kenning.memory.projects import Mode, Project
 from kenning.memory.threads import commands, outline, record, wording
 from kenning.memory.threads.lines import Command, Line, Touch, Verdict
 from kenning.memory.turns import Context
@@ -31,7 +33,7 @@ _CLAIMS = re.compile(
 
 
 def recorded(
-    memory: Memory, place: Place, session: str | None, context: Context | None = None, no_session: bool = False
+    memory: Memory, place: Folder | None, session: str | None, context: Context | None = None, no_session: bool = False
 ) -> dict[str, Any]:
     """Of the session that is named; or else of the conversation that asks; or else of the project's latest."""
     if not memory.settings().receipts:
@@ -39,12 +41,17 @@ def recorded(
     memory.capture.catch_up(2)
     with memory.space.read() as rows:
         project, found = projects.find(rows, place), None
+        project.require(Mode.ON, Mode.READ_ONLY)
+    if memory.link:
+        asked = {"folder": place, "session": session, "context": context, "no_session": no_session}
+        return dict(memory.link.call("receipt/recorded", **asked))
+    with memory.space.read() as rows:
         if session is not None:
             found = earlier.named(rows, session, project.scopes if place else None)
             project = project if place else projects.of_scope(rows, found.scope)
-        elif context and context.message_ids:
-            last = rows.column(schema.passages, "session_id", id=sorted(turns.own_passages(rows, context))[-1:])
-            found = rows.first(schema.sessions, id=last)
+        elif context and context.session:
+            name = host(context.host).session_name(context.session)
+            found = rows.first(schema.sessions, name=name, scope=project.scopes)
         elif not no_session:
             found = _latest(rows, project)
         project.require(Mode.ON, Mode.READ_ONLY)

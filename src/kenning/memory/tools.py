@@ -259,9 +259,10 @@ class Receipt(Tool):
     claims: list[str] = Field([], max_length=20, description="Listed as unverified")
 
     def run(self, caller: Caller) -> str:
-        recorded = deliveries.recorded(caller.memory, caller.place, None, caller.context)
-        folder = caller.place if caller.identity.local and isinstance(caller.place, Folder) else None
-        made = delivery.make(recorded, folder, delivery.Asked(self.files, self.claims))
+        folder = caller.place if isinstance(caller.place, Folder) else None
+        recorded = deliveries.recorded(caller.memory, folder, None, caller.context)
+        asked = delivery.Asked(self.files, self.claims)
+        made = delivery.make(recorded, folder if caller.identity.local else None, asked)
         return block.escape(receipt_page.markdown(made, _PAGE))
 
 

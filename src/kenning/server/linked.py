@@ -19,7 +19,7 @@ from kenning.memory.team import adding, moving, steps
 from kenning.memory.team.link import encoded
 from kenning.server.call import Call
 from kenning.server.forwarding import catch_up, link_of, passed_on
-from kenning.server.own import everyday, forgetting, library
+from kenning.server.own import everyday, forgetting, journal, library
 from kenning.server.routing import Routes
 from kenning.server.wire import system
 from kenning.text.redact import redact
@@ -36,6 +36,10 @@ class Open(everyday.InFolder):
 
 
 class Step(everyday.Step, Open):
+    pass
+
+
+class InJournal(journal.InPeriod, Open):
     pass
 
 
@@ -76,6 +80,19 @@ def add_by_tool(call: Call, given: everyday.ToolUse) -> str:
     if job["status"] != "completed":
         raise Invalid(job["error"] or "It was cancelled.")
     return block.escape(redact(job["summary"]))
+
+
+@routes.on("POST", f"/kenning/tools/{tools.Receipt.name}")
+def receipt_by_tool(call: Call, given: everyday.ToolUse) -> str:
+    return tools.run(call.service, call.identity, given.folder, given.context, tools.Receipt.name, given.arguments)
+
+
+@routes.on("POST", "/kenning/journal")
+@routes.on("POST", "/kenning/journal/{change}")
+def use_journal(call: Call, given: InJournal) -> Response:
+    given.when(call)
+    _require(call, given.place, writing=False)
+    return passed_on(call, given.model_dump())
 
 
 @routes.on("POST", "/kenning/tools/{name}")

@@ -21,7 +21,7 @@ LONGEST = 20_000
 def add(rows: Rows, day: date, zone: Zone, peer: str, text: str, force: bool) -> int:
     require_open(day, zone, force)
     times = span(day, day + timedelta(1), zone)
-    return rows.add(journal, state=NOTE, name=day.isoformat(), peer=peer, text=_clean(text), task={}, **times)
+    return rows.add(journal, state=NOTE, name=day.isoformat(), peer=peer, text=clean(text), task={}, **times)
 
 
 def change(rows: Rows, id: int, zone: Zone, text: str | None, force: bool) -> None:
@@ -33,7 +33,7 @@ def change(rows: Rows, id: int, zone: Zone, text: str | None, force: bool) -> No
     if text is None:
         drop(rows, [row])
     else:
-        rows.update(journal, {"text": _clean(text), "updated_at": now()}, id=id)
+        rows.update(journal, {"text": clean(text), "updated_at": now()}, id=id)
 
 
 def drop(rows: Rows, doomed: list[Record]) -> None:
@@ -65,7 +65,7 @@ def peers_of(rows: Rows, project: Project) -> list[str]:
     return rows.column(schema.peers, "peer", project_id=[project.id, *project.absorbs])
 
 
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
     if len(text) > LONGEST:
         raise TooLarge(f"A note may hold {LONGEST:,} characters; this one has {len(text):,}.")
     if not (text := "\n".join(redact(text).removeprefix("\ufeff").splitlines()).strip()):

@@ -71,6 +71,23 @@ class File:
 
 
 @dataclass(frozen=True)
+class Note:
+    """Of the journal. Summaries stay behind, since what they drew on may not arrive."""
+
+    place: Checkout | str | None
+    day: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
+    text: str
+    since: Time
+    until: Time
+    created_at: Time
+    updated_at: Time
+    kind: Literal["notes"] = "notes"
+
+    def smaller(self) -> list["Note"]:
+        return []
+
+
+@dataclass(frozen=True)
 class Rule:
     only: bool
     names: list[str]
@@ -90,5 +107,5 @@ class Switches:
         return []
 
 
-Item = Run | File | Switches
+Item = Run | File | Note | Switches
 Items = list[Annotated[Item, Field(discriminator="kind")]]

@@ -9,9 +9,10 @@ from typing import Any
 from kenning.documents.outline import suffix
 from kenning.documents.packing import PACKED, Packer
 from kenning.memory import addresses, likeness, places, projects, sessions
+from kenning.memory.journal.notes import NOTE
 from kenning.memory.projects import Checkout, Mode
 from kenning.memory.sessions import Namer
-from kenning.memory.team.cargo import File, Item, Quote, Rule, Run, Switches, Version
+from kenning.memory.team.cargo import File, Item, Note, Quote, Rule, Run, Switches, Version
 from kenning.records import GENERAL, UNASSIGNED, Conversation, Kind, Mark, Message, ToolCall
 from kenning.store import schema
 from kenning.store.space import Record, Rows, Space
@@ -40,6 +41,11 @@ def items(space: Space, adder: str = "") -> Iterator[Item]:
             yield from found
     with space.read() as rows:
         switched = [row for row in rows.all(schema.projects, id=list(where)) if row.pauses or row.choices]
+        owners = {"": GENERAL} | dict(map(tuple, rows.all(schema.peers, "peer project_id")))
+        noted = [row for row in rows.all(schema.journal, "", "id", state=NOTE) if owners.get(row.peer) in where]
+    for row in noted:
+        times = (row.since, row.until, row.created_at, row.updated_at)
+        yield Note(where[owners[row.peer]], row.name, redact(row.text), *times)
     for row in switched:
         rules = {kind: Rule(**rule) for kind, rule in row.choices.items()}
         yield Switches(where[row.id], Mode(row.mode), list(map(tuple, row.pauses)), rules)
@@ -75,6 +81,11 @@ def message(row: Record) -> Message:
     return Message(
         row.role, row.text, row.time, None, [ToolCall(**one) for one in row.tools], row.attachments, row.imported
     )
+
+
+def note_name(day: str, created_at: int) -> str:
+    """The same in every store."""
+    return f"note of {day} {created_at}"
 
 
 def own_path(path: str) -> str:

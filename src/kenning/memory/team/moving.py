@@ -14,7 +14,7 @@ from kenning.memory.forgetting import cascade, forget
 from kenning.memory.forgetting.receipts import Receipt
 from kenning.memory.jobs import Job
 from kenning.memory.team import loading, unloading
-from kenning.memory.team.cargo import File, Item, Items, Run
+from kenning.memory.team.cargo import Item, Items, Run, Switches
 from kenning.memory.team.link import Link, encoded
 from kenning.memory.user import Memory
 from kenning.records import now
@@ -32,7 +32,7 @@ class _Tally:
     total: int | None = None
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     gone: dict[str | None, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """The keys of messages by their session, and under None the paths of files."""
+    """The keys of messages by their session, and under None the paths of files and the names of notes."""
 
     def add(self, item: Item, counts: dict[str, int], gone: list[str]) -> None:
         self.counts[item.kind] += Counter(counts)
@@ -128,6 +128,8 @@ def _forget(memory: Memory, gone: dict[str | None, set[str]]) -> None:
             cascade.drop_messages(rows, receipt, session, id=ids)
             if not rows.count(schema.messages, session_id=session):
                 cascade.drop_session(rows, receipt, rows.all(schema.sessions, id=session)[0])
+        noted = [row for row in rows.all(schema.journal) if loading.note_name(row.name, row.created_at) in paths]
+        cascade.drop_from_journal(rows, receipt, noted)
         for part in rows.both if paths else ():
             for row in part.all(schema.files, "id path", "-path"):
                 if loading.own_path(row.path) in paths and not part.count(
@@ -158,7 +160,7 @@ def _count(item: Item) -> int:
 def _size(item: Item) -> int:
     if isinstance(item, Run):
         return sum(map(intake.size, item.conversation.messages))
-    return len(item.text) + len(item.original) if isinstance(item, File) else 0
+    return 0 if isinstance(item, Switches) else len(item.text) + len(getattr(item, "original", ""))
 
 
 def _notice(link: Link) -> str:

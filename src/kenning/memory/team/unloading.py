@@ -9,9 +9,10 @@ from kenning.memory import addresses, files, intake, likeness, places, projects,
 from kenning.memory.addresses import SCHEME
 from kenning.memory.files import Content
 from kenning.memory.intake import CLOSED, FORGOTTEN, KNOWN, Prepared
+from kenning.memory.journal import notes
 from kenning.memory.projects import Mode
 from kenning.memory.team import loading, parcels
-from kenning.memory.team.cargo import DISTILLED, File, Item, Quote, Run, Switches
+from kenning.memory.team.cargo import DISTILLED, File, Item, Note, Quote, Run, Switches
 from kenning.memory.team.parcels import NEW
 from kenning.memory.user import Memory
 from kenning.records import Kind, Message
@@ -38,6 +39,8 @@ def receive(memory: Memory, items: Sequence[Item]) -> list[Outcome]:
         for n, one in enumerate(items):
             if isinstance(one, Run):
                 outcomes.append(Outcome(_store(rows, one, ready[n][0]), ready[n][1]))
+            elif isinstance(one, Note):
+                outcomes.append(_note(rows, one))
             else:
                 outcomes.append(_file(rows, one) if isinstance(one, File) else _switch(rows, one))
     return outcomes
@@ -103,6 +106,27 @@ def _file(rows: Rows, file: File) -> Outcome:
         reason = _write(rows, file, _path(file.path, projects.ensure(rows, file.place).peer), is_new=not stored)
     tombstones.put(rows, [arrived] * (reason in (NEW, KNOWN)))
     return Outcome(Counter([reason] * (not file.is_dir)))
+
+
+def _note(rows: Rows, note: Note) -> Outcome:
+    """Like a file, it arrives once, and of two wordings the later stands."""
+    name, text = loading.note_name(note.day, note.created_at), notes.clean(note.text)
+    arrived = [rows.space.identify(f"arrived {name}")]
+    if stored := rows.first(schema.journal, state=notes.NOTE, name=note.day, created_at=note.created_at):
+        later = {"text": text, "updated_at": note.updated_at}
+        rows.update(schema.journal, later, id=stored.id, updated_at__lt=note.updated_at)
+    elif tombstones.among(rows, arrived):
+        return Outcome(Counter([FORGOTTEN]), [name])
+    elif note.created_at < intake.forgotten_at(rows, note.place):
+        return Outcome(Counter([FORGOTTEN]))
+    elif note.place and projects.find(rows, note.place).mode != Mode.ON:
+        return Outcome(Counter([CLOSED]))
+    else:
+        times = {key: getattr(note, key) for key in ("since", "until", "created_at", "updated_at")}
+        peer = projects.ensure(rows, note.place).peer if note.place else ""
+        rows.add(schema.journal, state=notes.NOTE, name=note.day, peer=peer, text=text, task={}, **times)
+    tombstones.put(rows, arrived)
+    return Outcome(Counter([KNOWN if stored else NEW]))
 
 
 def _path(path: str, peer: str) -> str:

@@ -22,11 +22,11 @@ routes = Routes("/api/v1/kenning")
 
 
 class InPeriod(InFolder):
+    """With no place, every project is meant."""
+
     period: str = Field("", max_length=100)
     zone: str = Field("", max_length=100)
     """Empty for the server's own."""
-    project: str | None = Field(None, max_length=2000)
-    """A peer name. With neither this nor a folder, every project is meant."""
     force: bool = False
 
     def when(self, call: Call) -> tuple[Period, date]:
@@ -35,9 +35,9 @@ class InPeriod(InFolder):
         return calendar.parse(self.period, calendar.day_of(now(), calendar.zone_named(self.zone)))
 
     def chosen(self, rows: Rows) -> Project | None:
-        if not (place := self.project or self.folder):
+        if not self.place:
             return None
-        if (project := projects.find(rows, place)) is projects.NO_PROJECT:
+        if (project := projects.find(rows, self.place)) is projects.NO_PROJECT:
             raise Invalid("The home folder is not a project. Leave out --here for the whole journal.")
         project.require(Mode.ON, Mode.READ_ONLY)
         return project
@@ -81,7 +81,7 @@ def write_note(call: Call, given: Note) -> dict[str, Any]:
             notes.change(rows, given.id, zone, given.text, given.force)
             return {"id": given.id}
         if project := given.chosen(rows):
-            (project := projects.ensure(rows, given.project or given.folder)).require(Mode.ON)
+            (project := projects.ensure(rows, given.place)).require(Mode.ON)
         return {"id": notes.add(rows, day, zone, project.peer if project else "", given.text, given.force), "day": day}
 
 

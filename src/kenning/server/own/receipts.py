@@ -27,7 +27,7 @@ class OfSession(Input):
     ask_remote: bool = False
 
 
-@routes.on("POST", "/receipt/recorded")
+@routes.on("POST", "/receipt/recorded", local=True)
 def recorded(call: Call, given: Which) -> dict[str, Any]:
     return deliveries.recorded(call.memory, given.folder, given.session, given.context, given.no_session)
 

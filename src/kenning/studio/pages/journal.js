@@ -17,7 +17,7 @@ const between = ({ start, end }, options) =>
 
 /** @param {{item: string}} props the period */
 export function Journal({ item }) {
-  const asked = { period: item, zone: Intl.DateTimeFormat().resolvedOptions().timeZone, project: state.project || null }
+  const asked = { period: item, zone: Intl.DateTimeFormat().resolvedOptions().timeZone, peer: state.project || null }
   const [found, action] = [useCall('journal', { ...asked, html: true }), useAction()]
   const [[draft, setDraft], [question, ask]] = [useDraft(`journal ${state.project}`), useState(null)]
   const page = found.data
