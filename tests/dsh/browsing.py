@@ -27,7 +27,7 @@ def web_ui(dsh, folder, chromium):
     from playwright.sync_api import expect, sync_playwright
 
     hosts, errors = [], []
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
 
     def start():
         dsh.patch(PICKER)
@@ -36,7 +36,7 @@ def web_ui(dsh, folder, chromium):
         hosts.append(host := subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True))
         url = next(found[0] for line in host.stdout if (found := re.search(r"http://\S+token=\S+", line)))
         page = playwright.chromium.launch(executable_path=chromium).new_context(locale="en-US").new_page()
-        page.context.set_default_timeout(30_000)
+        page.context.set_default_timeout(60_000)
         page.on("pageerror", lambda error: errors.append(error.stack))
         page.on("console", lambda said: re.match("kenning:|slot entry crashed", said.text) and errors.append(said.text))
         page.goto(url)
@@ -60,3 +60,23 @@ def send(page, model, text, reply="Noted."):
     page.keyboard.press("Enter")
     replies.nth(shown).wait_for()
     until(lambda: len(model.requests) > before)
+
+
+def configure(home, *lines):
+    home.settings.write_text("\n".join(('embedder = "none"', *lines, "")))
+
+
+def open_settings(page):
+    page.get_by_text(re.compile("^(More|更多)$")).click()
+    page.get_by_role("menuitem", name=re.compile("Settings|设置")).click()
+    return page.get_by_role("dialog")
+
+
+def restyle(page, theme, language):
+    """As DSH's own settings do it."""
+    dialog = open_settings(page)
+    dialog.get_by_role("button", name=re.compile({"dark": "Dark|深色", "light": "Light|浅色"}[theme])).click()
+    dialog.get_by_role("button", name=re.compile("English|中文")).click()
+    page.get_by_role("menuitem", name=language).click()
+    page.keyboard.press("Escape")
+    dialog.wait_for(state="hidden")

@@ -12,7 +12,7 @@ FROM_ELSEWHERE = """async (base) => {
   const script = Object.assign(document.createElement('script'), { src: `${base}panels/words.js` })
   const loaded = new Promise((done) => Object.assign(script, { onload: () => done(true), onerror: () => done(false) }))
   document.head.append(script)
-  const read = fetch(`${base}api/v1/kenning/settings`, { credentials: 'include' }).then(() => true, () => false)
+  const read = fetch(`${base}studio/`, { credentials: 'include' }).then(() => true, () => false)
   return [await loaded, await read]
 }"""
 

@@ -2,6 +2,7 @@
 
 import { readFile } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
+import { folderAt } from './folder.js'
 
 const PREFIX = '/kenning'
 const FORWARDED = /^\/(?:studio|api\/v1\/kenning)\//
@@ -21,6 +22,12 @@ const ALWAYS = { 'cross-origin-resource-policy': 'same-origin', 'x-content-type-
  * @param {import('./server.js').Server} server
  */
 export function proxy(ctx, server) {
+  /** What the panels need done on this machine. */
+  const own = new Map([
+    ['/start', () => server.start()],
+    ['/folder', (query) => folderAt(query.get('cwd'))],
+  ])
+
   /**
    * @param {import('node:http').IncomingMessage} request
    * @param {import('node:http').ServerResponse} response
@@ -29,14 +36,14 @@ export function proxy(ctx, server) {
     const rejection = rejectionOf(ctx.connection, request)
     if (rejection === 401) return refuse(response, 401, 'UNAUTHENTICATED', 'Open DSH again from its link.')
     if (rejection) return refuse(response, rejection, 'PERMISSION_DENIED', "Only DSH's own page may reach Kenning.")
-    const { pathname, search } = new URL(request.url, 'http://dsh')
+    const { pathname, search, searchParams } = new URL(request.url, 'http://dsh')
     const path = pathname.startsWith(`${PREFIX}/`) ? pathname.slice(PREFIX.length) : ''
     const panel = PANEL.exec(path)
     const file = panel && (await readFile(new URL(`.${path}`, import.meta.url)).catch(() => null))
     if (file) return send(response, 200, TYPES[panel[1]], file)
-    if (path === '/start' && request.method === 'POST') {
-      await server.start()
-      return send(response, 200, 'application/json', '{"status":"ok"}')
+    if (own.has(path) && request.method === 'POST') {
+      const result = await own.get(path)(searchParams)
+      return send(response, 200, 'application/json', JSON.stringify({ status: 'ok', result }))
     }
     // A gateway before a team's server could take an escaped slash for a real one.
     if (!FORWARDED.test(path) || /%2f|%5c/i.test(path)) {

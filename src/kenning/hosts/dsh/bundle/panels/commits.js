@@ -45,7 +45,7 @@ function Commit({ id, number, time, messages, state, reason, ended, took, retry_
       h('span', { className: 'kn-note kn-grow' }, dotted(when(time), counted('messages', messages))),
       h(Badge, { tone: TONES[state] }, t(`state.${state}`)),
     ),
-    reason && h('p', { className: failed ? 'kn-failure' : 'kn-note' }, reason),
+    reason && h('p', { className: failed ? 'kn-failure' : 'kn-note' }, t(reason)),
     failed &&
       h(
         'p',
@@ -69,7 +69,7 @@ function Change({ action, text, before, undone }) {
   const was = kind === 'changed' && before && before !== text && h('del', null, before)
   return h(
     'div',
-    { className: 'kn-change', 'data-kind': kind },
+    { className: 'kn-change', 'data-tone': { added: 'good', changed: 'busy' }[kind] },
     h('span', null, t(undone ? 'state.undone' : `change.${kind}`)),
     h('div', { className: 'kn-text' }, was, kind === 'removed' || undone ? h('del', null, text) : text),
   )

@@ -12,6 +12,8 @@ export let createPortal
 export let ui
 /** @type {(key: string, values?: object) => string} One of `words.js`, in DSH's language. */
 export let t
+/** @type {Set<string>} Those of our slots that this DSH has. */
+export const placed = new Set()
 
 /**
  * @param {any} context

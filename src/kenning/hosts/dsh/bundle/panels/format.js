@@ -33,10 +33,11 @@ export function when(time) {
 }
 
 /**
- * @param {number} time ms
+ * @param {number | null} time ms
  * @returns {string}
  */
 export function ago(time) {
+  if (!time) return ''
   const [unit, ms] = UNITS.find(([, ms]) => Date.now() - time >= ms) ?? []
   return unit ? new Intl.RelativeTimeFormat(language()).format(-Math.floor((Date.now() - time) / ms), unit) : t('now')
 }

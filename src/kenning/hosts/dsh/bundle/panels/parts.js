@@ -3,6 +3,8 @@
 import { start, Unreachable, useAction } from './api.js'
 import { createPortal, h, React, t, ui } from './dsh.js'
 
+/** @type {Set<string>} */
+const dismissals = new Set()
 const ICONS = {
   memory: 'M4.5 2.5h7a1 1 0 0 1 1 1v10L8 10.6l-4.5 2.9v-10a1 1 0 0 1 1-1zM6 6h4',
   relay: 'M2.5 5.5h10L10 3M13.5 10.5h-10L6 13',
@@ -27,11 +29,52 @@ export const Badge = ({ tone, children }) => h('span', { className: 'kn-badge', 
 /** @param {{children: any}} props */
 export const Note = ({ children }) => h('p', { className: 'kn-note' }, children)
 
-/** @param {{share: number, label: string, tone?: string}} props */
-export function Meter({ share, label, tone }) {
+/** @param {{share: number, mark?: number, label: string, tone?: string}} props */
+export function Meter({ share, mark, label, tone }) {
   const percent = Math.round(100 * Math.min(share, 1))
   const meter = { className: 'kn-meter', role: 'meter', 'aria-label': label, 'aria-valuenow': percent }
-  return h('div', { ...meter, 'data-tone': tone }, h('i', { style: { width: `${percent}%` } }))
+  return h(
+    'div',
+    { ...meter, 'data-tone': tone },
+    h('i', { style: { width: `${percent}%` } }),
+    mark && h('b', { style: { left: `${100 * mark}%` } }),
+  )
+}
+
+/** @param {{facts: Record<string, any>}} props by the words for each; an empty one is left out */
+export function Facts({ facts }) {
+  const given = Object.entries(facts).filter(([, fact]) => fact)
+  const rows = given.map(([key, fact]) => h(React.Fragment, { key }, h('dt', null, t(key)), h('dd', null, fact)))
+  return h('dl', { className: 'kn-facts' }, rows)
+}
+
+/**
+ * Above the message box.
+ * @param {{title: string, about?: string, onClose: () => void, children: any}} props
+ */
+export function Card({ title, about, onClose, children }) {
+  return h(
+    'section',
+    { className: 'kn kn-card', 'aria-label': title },
+    h(
+      'div',
+      { className: 'kn-row' },
+      h('strong', null, title),
+      h('span', { className: 'kn-note kn-grow' }, about),
+      h('button', { className: 'kn-chip', 'aria-label': t('dismiss'), onClick: onClose }, h(Icon, { name: 'close' })),
+    ),
+    children,
+  )
+}
+
+/**
+ * Whether a card was sent away. That holds until the page is loaded again.
+ * @param {string} key
+ * @returns {[boolean, (dismissed: boolean) => void]}
+ */
+export function useDismissal(key) {
+  const [, redraw] = React.useReducer((count) => count + 1, 0)
+  return [dismissals.has(key), (dismissed) => (dismissals[dismissed ? 'add' : 'delete'](key), redraw())]
 }
 
 /**

@@ -2,21 +2,29 @@
 
 import { call, useAction, useRoute } from './api.js'
 import { Commits, TONES } from './commits.js'
-import { ctx, h, nameOf, React, t } from './dsh.js'
+import { ContextUse, useContextUse } from './context.js'
+import { ctx, h, nameOf, placed, React, t } from './dsh.js'
 import { counted, dotted, tokens } from './format.js'
+import { TAB } from './given.js'
 import { Icon, Link, Meter, Note, Popover, Trouble } from './parts.js'
 import { openStudio } from './studio.js'
 
 const POLL_SECONDS = 2
 
 /** @param {any} props DSH's, for a conversation */
-export function Pill({ sessionId }) {
-  const session = nameOf(sessionId)
+export function Pill(props) {
+  const [session, use] = [nameOf(props.sessionId), useContextUse(props)]
   const { data, error } = useRoute('progress', { body: { session }, seconds: POLL_SECONDS })
   if (!data && !error) return null
-  const label = [h(Icon, { key: 'icon' }), h('span', { key: 'state' }, error ? t('pill.unavailable') : stateOf(data))]
+  const label = h(
+    React.Fragment,
+    null,
+    h(Icon),
+    h('span', { className: 'kn-state' }, error ? t('pill.unavailable') : stateOf(data)),
+    use && h('span', { className: 'kn-aside', 'data-tone': use.nearly ? 'warn' : undefined }, t('context.use', use)),
+  )
   return h(Popover, { label, title: t('pill'), tone: error ? 'bad' : TONES[data.state] }, (close) =>
-    error ? h(Trouble, { error }) : h(Details, { session, progress: data, close }),
+    error ? h(Trouble, { error }) : h(Details, { sessionId: props.sessionId, progress: data, use, close }),
   )
 }
 
@@ -30,12 +38,12 @@ function stateOf({ state, commits, pending, threshold }) {
   return dotted(commits && counted('commits', commits), filling) || t('pill.uncommitted')
 }
 
-/** @param {{session: string, progress: any, close: () => void}} props */
-function Details({ session, progress, close }) {
-  const commit = useAction()
+/** @param {{sessionId: string, progress: any, use?: import('./context.js').Use, close: () => void}} props */
+function Details({ sessionId, progress, use, close }) {
+  const [session, commit] = [nameOf(sessionId), useAction()]
   const { pending, threshold, known } = progress
   const go = (open) => () => (close(), open())
-  const tabs = ctx.get('sidebarRight')
+  const tabs = ctx.get('sidebarRightTabs') && ctx.get('sidebarRight')
   return h(
     React.Fragment,
     null,
@@ -59,11 +67,14 @@ function Details({ session, progress, close }) {
       h(Trouble, { error: commit.error }),
     ),
     progress.commits > 0 && h('section', null, h(Commits, { session, progress })),
+    use && h(ContextUse, { sessionId, use, close }),
     h(
       'section',
       { className: 'kn-row' },
-      tabs && h(Link, { onClick: go(() => tabs.openTab('kenning-recall')) }, t('recall')),
-      known && h(Link, { onClick: go(() => openStudio(`/sessions/${encodeURIComponent(session)}`)) }, t('studio.open')),
+      tabs && h(Link, { onClick: go(() => tabs.openTab(TAB)) }, t('recall')),
+      known &&
+        placed.has('sidebar.panellist') &&
+        h(Link, { onClick: go(() => openStudio(`/sessions/${encodeURIComponent(session)}`)) }, t('studio.open')),
     ),
   )
 }

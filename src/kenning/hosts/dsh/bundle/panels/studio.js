@@ -1,6 +1,6 @@
 // Studio in DSH's main area, in DSH's theme and language.
 
-import { BASE, start, useRoute } from './api.js'
+import { BASE, call, folderAt, start, useRoute } from './api.js'
 import { ctx, h, language, React, t } from './dsh.js'
 import { Trouble } from './parts.js'
 
@@ -20,26 +20,33 @@ function look() {
   return { theme, lang: language().startsWith('zh') ? 'zh' : 'en' }
 }
 
+/** @returns {Promise<string>} that of the conversation that the user came from; empty is every project */
+async function project() {
+  const { cwd } =
+    Object.values(ctx.get('sessions').list.getSnapshot().byId).find((one) => one.retainedBy.mainView) ?? {}
+  return (await call('projects', { folder: await folderAt(cwd) })).current
+}
+
 /** Once it has loaded the frame stays, whatever becomes of the server, and so does an edit that is half typed in it. */
 export function Studio() {
   const { data, error } = useRoute('progress', { body: { session: '' }, seconds: 5 }) // The cheapest sign of life.
-  const [started, setStarted] = React.useState(false)
-  const [src] = React.useState(
-    () => new URL(`studio/?${new URLSearchParams({ embedded: 1, ...look() })}${wanted}`, BASE),
-  )
+  const [src, setSrc] = React.useState()
   const frame = React.useRef(null)
   const tell = () => frame.current?.contentWindow.postMessage({ kenning: look() }, '/')
   React.useEffect(() => {
+    const page = wanted
     wanted = ''
-    const ready = () => setStarted(true)
-    start().then(ready, ready)
+    start()
+      .then(project)
+      .catch(() => '')
+      .then((peer) => setSrc(`${BASE}studio/?${new URLSearchParams({ embedded: 1, ...look(), project: peer })}${page}`))
     const stops = ['theme/change', 'locale/change'].map((event) => ctx.on(event, tell))
     return () => stops.forEach((stop) => stop())
   }, [])
   return h(
     'div',
     { className: 'kn kn-studio' },
-    started && h(Trouble, { error }),
-    data && h('iframe', { ref: frame, src: src.href, title: t('studio'), onLoad: tell }),
+    src && h(Trouble, { error }),
+    src && data && h('iframe', { ref: frame, src, title: t('studio'), onLoad: tell }),
   )
 }
