@@ -93,7 +93,7 @@ export function capture(ctx, server) {
     } else if (event.type === 'session/title' && !session.requestHeader()) {
       state.held.push(event) // So does a title that comes before it.
     } else if (['turn/end', 'session/title', 'goal/change'].includes(event.type)) {
-      state.batch.push(...(event.type === 'turn/end' ? state.held.splice(0) : []), event)
+      state.batch.push(...state.held.splice(0), event)
     }
     if (idle && state.batch.length) {
       const delivery = deliver(session, state)
