@@ -4,9 +4,13 @@ import ipaddress
 import os
 import re
 import tomllib
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from kenning.errors import Invalid
 
@@ -72,6 +76,17 @@ _FIELDS = {setting.name: setting for setting in fields(Settings)}
 _PUBLIC_DEFAULTS: dict[str, Any] = {"user_requests": 3000, "user_megabytes": 2000, "drain_seconds": 2}
 _URL = re.compile(r"https?://(?:[a-z0-9._-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?(?:/[^\s?#]*)?", re.IGNORECASE | re.ASCII)
 
+_PERSONAL: tuple[str, ...] = (
+    "recall_tokens",
+    "profile_tokens",
+    "turn_receipts",
+    "welcome_minutes",
+    "continue_command",
+    "titles",
+)
+_PERSONAL += ("receipts", "journal", "handoff", "borrow_model")
+_preferred: ContextVar[dict[str, Any] | None] = ContextVar("preferred", default=None)
+
 TEMPLATE = """\
 # Kenning's settings. Remove a "#" to change one; all but the first three apply at once.
 # An environment variable such as KENNING_RECALL_TOKENS overrides its line here.
@@ -122,7 +137,7 @@ TEMPLATE = """\
 """
 
 
-def borrowing_notice(settings: Settings, path: Path, model: str) -> str:
+def borrowing_notice(settings: Settings, path: Path | str, model: str) -> str:
     return (
         f"Kenning will borrow {model} in the background, to sum conversations up as memories, for at most "
         f'{settings.daily_tokens:,} tokens a day. To turn that off, set borrow_model = "never" in {path}.'
@@ -189,6 +204,23 @@ def convert(name: str, value: object, source: str) -> Any:
     return value.strip()
 
 
+def personal(settings: Settings) -> str:
+    """What a linked home asks of its team server: those of its user's own settings that were changed."""
+    chosen = {name: getattr(settings, name) for name in _PERSONAL if getattr(settings, name) != _FIELDS[name].default}
+    return urlencode(chosen | {"borrow_model": settings.borrow_model if settings.borrows else "never"})
+
+
+@contextmanager
+def preferring(asked: str) -> Iterator[None]:
+    """While one request is served, its user's `personal` settings stand in place of the server's."""
+    chosen = {name: convert(name, value, name) for name, value in parse_qsl(asked) if name in _PERSONAL}
+    token = _preferred.set(chosen)
+    try:
+        yield
+    finally:
+        _preferred.reset(token)
+
+
 class LiveSettings:
     """Follows the file. While it is broken the last good settings stand, and `problem` says why."""
 
@@ -205,7 +237,7 @@ class LiveSettings:
             except (Invalid, OSError) as error:
                 self.problem = str(error)
             self._stamp = stamp
-        return self._settings
+        return replace(self._settings, **chosen) if (chosen := _preferred.get()) else self._settings
 
     def _look(self) -> tuple[int, int] | None:
         try:

@@ -19,7 +19,8 @@ def notice(memory: Memory) -> str:
     """What the user must be told before the first call. Empty once `told` has been called."""
     with memory.space.read() as rows:
         is_due = memory.settings().borrows and not rows.first(notices, name=_TOLD)
-    return borrowing_notice(memory.settings(), memory.home.settings, "this model") if is_due else ""
+    file = memory.home.settings if memory.space.on_this_disk else "Kenning's config.toml"
+    return borrowing_notice(memory.settings(), file, "this model") if is_due else ""
 
 
 def told(memory: Memory) -> None:
@@ -28,11 +29,10 @@ def told(memory: Memory) -> None:
         rows.put(notices, [{"name": _TOLD}])
 
 
-def lease(memory: Memory, own_only: bool = False) -> Lease | None:
-    """`own_only` is for a lender whose own settings allow only the sessions that its model has seen."""
+def lease(memory: Memory) -> Lease | None:
     if not (settings := memory.settings()).borrows or notice(memory):
         return None
-    if asked_for := summaries.lease(memory, own_only):
+    if asked_for := summaries.lease(memory):
         return asked_for
     runner.commit_what_is_due(memory)
-    return queue.lease(memory, lambda session: admits(settings, session) and bool(session.model or not own_only))
+    return queue.lease(memory, lambda session: admits(settings, session))

@@ -5,7 +5,6 @@ answer that comes afterwards finds nowhere to go.
 """
 
 import secrets
-from dataclasses import replace
 from typing import Any
 
 from kenning.distil import endpoint, spending
@@ -53,12 +52,12 @@ def request(memory: Memory, period: Period, zone: str, project: Project | None, 
         finish(memory, held.token, endpoint.ask(memory.settings(), held))
 
 
-def lease(memory: Memory, own_only: bool = False, **filters: Any) -> Lease | None:
+def lease(memory: Memory, **filters: Any) -> Lease | None:
     with memory.space.read() as rows:
         if not (memory.settings().journal and (row := rows.first(journal, "", "id", state=WAITING, **filters))):
             return None
     try:
-        return _begin(memory, replace(memory.settings(), borrow_model="dsh") if own_only else memory.settings(), row)
+        return _begin(memory, row)
     except KenningError as error:
         with memory.space.write() as rows:
             rows.update(journal, {"state": FAILED, "task": {"error": str(error).rstrip(".")}}, id=row.id)
@@ -100,8 +99,8 @@ def _row(rows: Rows, period: Period, project: Project | None) -> Record | None:
     return rows.first(journal, "", "-id", name=period.name, peer=peers, state__ne=notes.NOTE)
 
 
-def _begin(memory: Memory, settings: Settings, row: Record) -> Lease | None:
-    began = now()
+def _begin(memory: Memory, row: Record) -> Lease | None:
+    settings, began = memory.settings(), now()
     with memory.space.read() as rows:
         period, _ = calendar.parse(row.name, calendar.day_of(now(), None))
         project = projects.find(rows, row.peer) if row.peer else None

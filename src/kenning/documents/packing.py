@@ -11,13 +11,13 @@ from kenning.documents import archives, formats, listing, worker
 from kenning.documents.outline import suffix
 from kenning.documents.records import Skipped
 from kenning.errors import Invalid
+from kenning.text.redact import redact
 
 PACKED = (".pdf", ".docx")
 
 
 @dataclass
 class Packer:
-    redact: Callable[[str], str]
     keeps_binaries: bool
     """A skill needs its images. A document that has no text to read need not leave."""
     skipped: list[Skipped] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Packer:
             if self.keeps_binaries:
                 return name, data
             raise
-        if (safe := self.redact(text)) == text:
+        if (safe := redact(text)) == text:
             return name, data
         if is_packed:
             return f"{name}.md", safe.encode()

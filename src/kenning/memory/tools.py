@@ -46,8 +46,7 @@ from kenning.text.tokens import clip
 _AROUND = 3
 _PAGE = 20
 _LISTED, _RECENT = 40, 10
-ADD_SECONDS = 3
-ADDING = "It is being added to {}, in the background. `kenning status` shows how that goes."
+_ADD_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -214,12 +213,7 @@ class AddResource(Tool):
         with caller.memory.space.write() as rows:
             parent = resources.home_for(rows, caller.place, general=False)
         id, root = resources.submit(caller.service, caller.memory, source, parent)
-        caller.service.jobs.wait(caller.memory, id, ADD_SECONDS)
-        with caller.memory.space.read() as rows:
-            job = jobs.get(rows, id)
-        if job.status in jobs.OPEN:
-            return ADDING.format(SCHEME + root)
-        return block.escape(redact(resources.summary(root, jobs.outcome(job))))
+        return added(caller.service, caller.memory, id, SCHEME + root)
 
     def allowed(self, identity: Identity, folder: Place) -> resources.Source:
         """The server runs outside the host's sandbox, so a model may not point it at the rest of the disk."""
@@ -293,6 +287,16 @@ def run(service: Service, who: Identity, place: Place, context: turns.Context, n
         project = projects.find(rows, place)
     project.require(Mode.ON, Mode.READ_ONLY)
     return TOOLS[name].model_validate(arguments).run(Caller(service, who, memory, place, project, context))
+
+
+def added(service: Service, memory: Memory, id: int, where: str = "memory") -> str:
+    """What to tell the model of a job that adds documents."""
+    service.jobs.wait(memory, id, _ADD_SECONDS)
+    with memory.space.read() as rows:
+        job = jobs.get(rows, id)
+    if job.status in jobs.OPEN:
+        return f"It is being added to {where}, in the background. `kenning status` shows how that goes."
+    return block.escape(redact(resources.summary(job.subject, jobs.outcome(job))))
 
 
 def _whole(rows: Rows, path: str, scopes: list[int], limit: int) -> list[Record]:

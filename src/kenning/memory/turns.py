@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
@@ -93,9 +93,6 @@ class Manner:
     """Tokens, for all of them together."""
     stand_ins: Sequence[str] = ()
     """The keys of the conversation's messages that its log does not hold."""
-    recall_tokens: Annotated[int, Field(ge=64, le=32000)] | None = None
-    profile_tokens: Annotated[int, Field(ge=0, le=32000)] | None = None
-    """A linked home's settings, in place of the team server's."""
 
 
 def stated_policy(tools: str) -> str:
@@ -117,8 +114,6 @@ def before_step(
     added.trace = trace = Trace(settings.capture and settings.recall and project.mode == Mode.ON, prompt.strip()[:400])
     if project.mode == Mode.OFF or not settings.recall:
         return added
-    if manner.recall_tokens is not None:
-        settings = replace(settings, recall_tokens=manner.recall_tokens, profile_tokens=manner.profile_tokens or 0)
     own, given = own_passages(rows, context, manner.stand_ins), given_passages(rows, context)
 
     top = folder.top if folder else ""

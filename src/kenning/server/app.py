@@ -12,6 +12,7 @@ from kenning.distil.runner import Runner
 from kenning.memory.library.resources import KIND as ADD
 from kenning.memory.library.resources import run as add_documents
 from kenning.memory.service import Service
+from kenning.memory.team import adding
 from kenning.server import linked, operations, studio
 from kenning.server.forwarding import Forwarder
 from kenning.server.guard import Access, Guard
@@ -80,6 +81,8 @@ ROUTES += operations.routes
 
 def create_app(service: Service, access: Access) -> Starlette:
     service.jobs.kinds |= {ADD: add_documents, workspace.KIND: partial(workspace.copy, service)}
+    if service.link:
+        service.jobs.kinds[ADD] = partial(adding.run, service.link)
     traffic = Traffic()
     app = Starlette(
         routes=[*ROUTES, *studio.pages],

@@ -59,6 +59,10 @@ class Call:
     def uri(self, path: str) -> str:
         return addresses.expand(path, self.identity.user)
 
+    def require_every_project(self) -> None:
+        if self.confined:
+            raise Denied("This reaches beyond the project in X-OpenViking-Actor-Peer. Send it without that header.")
+
     def require_local(self, what: str) -> None:
         if not self.identity.local:
             raise Denied(f"Only the holder of the server's own key may {what}.")

@@ -9,6 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from kenning.errors import Invalid
 from kenning.memory.service import Service
 from kenning.memory.team.link import SECONDS, Link, encoded
 from kenning.server.call import Call
@@ -50,22 +51,23 @@ def relay(call: Call, given: bytes) -> Response:
 def catch_up(call: Call, body: Any) -> Any:
     """First send the turns that were missed. Half of the caller's patience is left for the team server."""
     patience = body.get("patience") if isinstance(body, dict) else None
-    if not (isinstance(patience, int | float) and 0 <= patience <= 10):
-        call.memory.capture.catch_up(_CATCH_UP_SECONDS)
-        return body
-    call.memory.capture.catch_up(patience / 2)
-    return body | {"patience": patience / 2}
+    seconds = patience / 2 if isinstance(patience, int | float) and 0 <= patience <= 10 else None
+    if not link_of(call).problem:  # Else the link says when to try again.
+        call.memory.capture.catch_up(_CATCH_UP_SECONDS if seconds is None else seconds)
+    return body if seconds is None else body | {"patience": seconds}
 
 
 def passed_on(call: Call, body: Any) -> Response:
     """The request with this body, redacted, and with the team server's key in place of the caller's."""
     link, request, path = link_of(call), call.request, call.request.scope["path"]
+    if {".", ".."} & set(path.split("/")):  # On the way it would become another path.
+        raise Invalid("A path may not hold . or ..")
     query = [one for pair in request.query_params.multi_items() for one in link.redacted(dict([pair])).items()]
     body = link.redacted(catch_up(call, body), about=path)
     may_be_long = isinstance(body, dict) and (body.get("wait") or path.endswith("/wait"))
     response = link.send(
         request.method,
-        "/".join(name.replace(".", "%2E") if name in (".", "..") else quote(name) for name in path.split("/")),
+        quote(path),
         _LONGEST_WAIT if may_be_long else SECONDS,
         params=query,
         headers={name: request.headers[name].encode("latin-1") for name in _ASKING if name in request.headers},

@@ -1,7 +1,6 @@
 """The routes that, in a linked home, do a part of their work here and a part on the team server."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict
@@ -9,23 +8,20 @@ from starlette.datastructures import UploadFile
 from starlette.responses import Response
 
 from kenning import __version__
-from kenning.documents import urls
-from kenning.errors import Denied, Invalid, NotFound, Unavailable
-from kenning.memory import addresses, block, jobs, projects, tools, turns, uploads
+from kenning.distil import ledger
+from kenning.errors import Denied, NotFound, Unavailable
+from kenning.memory import addresses, jobs, projects, tools, turns, uploads
 from kenning.memory.history import hooks
-from kenning.memory.library.resources import Source
 from kenning.memory.projects import Mode
 from kenning.memory.team import adding, moving, steps
 from kenning.memory.team.link import encoded
 from kenning.server.call import Call
 from kenning.server.forwarding import catch_up, link_of, passed_on
-from kenning.server.own import everyday, forgetting, journal, library
+from kenning.server.own import everyday, forgetting, library
 from kenning.server.routing import Routes
 from kenning.server.wire import system
-from kenning.text.redact import redact
 
 routes = Routes("/api/v1")
-_THERE = 1 << 50  # Added to the id of a job on the team server, to tell it from one here.
 _WRITING_TOOLS = (tools.Remember.name, tools.Forget.name, tools.AddSkill.name)
 
 
@@ -39,10 +35,6 @@ class Step(everyday.Step, Open):
     pass
 
 
-class InJournal(journal.InPeriod, Open):
-    pass
-
-
 def _require(call: Call, place: projects.Place, writing: bool) -> None:
     """What is switched off on this machine sends nothing, whether or not the team server knows of that."""
     with call.memory.space.read() as rows:
@@ -52,34 +44,7 @@ def _require(call: Call, place: projects.Place, writing: bool) -> None:
 @routes.on("POST", "/kenning/step")
 def before_step(call: Call, given: Step) -> dict[str, Any]:
     step = catch_up(call, given.model_dump(exclude={"folder", "context", "manner"}))
-    step["lends_model"] &= call.memory.settings().borrows
     return steps.ask(call.memory, link_of(call), given.folder, given.context, turns.Manner(), **step)
-
-
-@routes.on("POST", "/kenning/recall")
-def recall(call: Call, given: Open) -> Response:
-    _require(call, given.folder, writing=False)
-    body = given.model_dump()
-    return passed_on(call, body | {"max_tokens": body.get("max_tokens") or call.memory.settings().recall_tokens})
-
-
-@routes.on("POST", "/kenning/remember")
-def remember(call: Call, given: everyday.Remember) -> Response:
-    _require(call, None if given.general else given.place, writing=True)
-    return passed_on(call, given.model_dump())
-
-
-@routes.on("POST", f"/kenning/tools/{tools.AddResource.name}")
-def add_by_tool(call: Call, given: everyday.ToolUse) -> str:
-    _require(call, given.folder, writing=True)
-    source = tools.AddResource.model_validate(given.arguments).allowed(call.identity, given.folder)
-    begun = adding.add(call.memory, link_of(call), source, folder=given.folder)
-    job = link_of(call).call("job", id=begun["job"], seconds=tools.ADD_SECONDS)
-    if job["status"] in jobs.OPEN:
-        return tools.ADDING.format(begun["uri"])
-    if job["status"] != "completed":
-        raise Invalid(job["error"] or "It was cancelled.")
-    return block.escape(redact(job["summary"]))
 
 
 @routes.on("POST", f"/kenning/tools/{tools.Receipt.name}")
@@ -87,41 +52,39 @@ def receipt_by_tool(call: Call, given: everyday.ToolUse) -> str:
     return tools.run(call.service, call.identity, given.folder, given.context, tools.Receipt.name, given.arguments)
 
 
+@routes.on("POST", f"/kenning/tools/{tools.AddResource.name}")
+def add_by_tool(call: Call, given: everyday.ToolUse) -> str:
+    _require(call, given.folder, writing=True)
+    source = tools.AddResource.model_validate(given.arguments).allowed(call.identity, given.folder)
+    id = adding.submit(call.service, source, given.model_dump(include={"folder"}))
+    return tools.added(call.service, call.memory, id)
+
+
+@routes.on("POST", "/kenning/recall")
 @routes.on("POST", "/kenning/journal")
-@routes.on("POST", "/kenning/journal/{change}")
-def use_journal(call: Call, given: InJournal) -> Response:
-    given.when(call)
-    _require(call, given.place, writing=False)
-    return passed_on(call, given.model_dump())
-
-
+@routes.on("POST", "/kenning/journal/summarise")
 @routes.on("POST", "/kenning/tools/{name}")
-def use_tool(call: Call, given: Open) -> Response:
-    _require(call, given.folder, writing=call["name"] in _WRITING_TOOLS)
+def read(call: Call, given: Open) -> Response:
+    _require(call, given.place, writing=call.request.path_params.get("name") in _WRITING_TOOLS)
     return passed_on(call, given.model_dump())
+
+
+@routes.on("POST", "/kenning/remember")
+@routes.on("POST", "/kenning/journal/note")
+@routes.on("POST", "/kenning/handoff/receive")
+def write(call: Call, given: Open) -> Response:
+    body = given.model_dump()
+    _require(call, None if body.get("general") is True else given.place, writing=True)
+    return passed_on(call, body)
 
 
 @routes.on("POST", "/kenning/add")
 def add(call: Call, given: library.Add) -> dict[str, Any]:
+    """Its address is not known until the job has ended."""
     _require(call, None if given.general or given.shared else given.place, writing=True)
-    if given.upload:
-        begun = link_of(call).call("add", **given.model_dump())
-    else:
-        if urls.is_url(given.source):
-            source = Source.of_url(given.source, public_only=not call.identity.local)
-        else:
-            call.require_local("name a path on its disk")
-            source = Source.of_path(Path(given.source))
-        asked = given.model_dump(include={"folder", "peer", "general", "shared"})
-        begun = adding.add(call.memory, link_of(call), source, **asked)
-    return {"job": begun["job"] + _THERE, "uri": begun["uri"]}
-
-
-@routes.on("POST", "/kenning/job")
-def job(call: Call, given: library.Await) -> dict[str, Any]:
-    if given.id < _THERE:
-        return library.job(call, given)
-    return {**link_of(call).call("job", id=given.id - _THERE, seconds=given.seconds), "id": given.id}
+    source = None if given.upload else library.source_of(call, given.source)
+    asked = given.model_dump(exclude={"source", "upload", "name", "skipped"} if source else None)
+    return {"job": adding.submit(call.service, source, asked), "uri": None}
 
 
 @routes.on("POST", "/kenning/upload")
@@ -144,17 +107,20 @@ def switch_project(call: Call, given: everyday.Switch) -> Any:
 
 @routes.on("POST", "/kenning/forget")
 def forget(call: Call, given: forgetting.Forget) -> dict[str, Any]:
-    """A short address means something else in each store."""
-    is_short = given.uri and addresses.span(addresses.parse(given.uri, link_of(call).team.user.partition("/")[2]))
+    """In both stores, unless the address is short or the account's: that means something else in each."""
+    link = link_of(call)
+    path = given.uri and addresses.parse(given.uri, link.team.user.partition("/")[2])
+    own = given.model_copy(update={"uri": addresses.SCHEME + path} if path else {})
+    is_in_both = path is None or (path.startswith("~") and not addresses.span(path))
     try:
-        there = link_of(call).post("forget", encoded(given.model_dump()))
+        there: dict[str, Any] = link.post("forget", encoded(given.model_dump()))
     except NotFound:
-        if is_short:
-            raise
-        return forgetting.forget_something(call, given)
-    with suppress(NotFound, Denied, Invalid):
-        return there if is_short else _both(there, forgetting.forget_something(call, given))
-    return dict(there)
+        if is_in_both:
+            return forgetting.forget_something(call, own)
+        raise
+    with suppress(NotFound):
+        return _both(there, forgetting.forget_something(call, own)) if is_in_both else there
+    return there
 
 
 @routes.on("POST", "/kenning/redact")
@@ -177,6 +143,7 @@ def status(call: Call, given: everyday.Status) -> dict[str, Any]:
     here = memory.status(given.place)
     with memory.space.read() as rows:
         here["jobs"], has_moved = jobs.recent(rows), moving.has_moved(rows, link)
+        here["distillation"] = ledger.overview(rows, memory.settings())
     here |= {"version": __version__, "home": str(memory.home.path), "vault": None}
     here["following"] = call.service.follower.summary() if call.identity.local else []
     about: dict[str, Any] = {
@@ -196,16 +163,6 @@ def status(call: Call, given: everyday.Status) -> dict[str, Any]:
     found |= {name: here[name] and there[name] for name in ("recall", "capture")}
     found["project"] = there["project"] if here["project"]["mode"] == Mode.ON else here["project"]
     return found | {"jobs": here["jobs"] + there["jobs"]}
-
-
-@routes.on("POST", "/kenning/distil/lease")
-def lease(call: Call) -> Any:
-    """It is this machine's model, so this machine's settings may withhold it."""
-    settings = call.memory.settings()
-    call.memory.capture.catch_up(2)
-    if not settings.borrows:
-        return {"again": 60}
-    return link_of(call).call("distil/lease", own_only=settings.borrow_model != "all")
 
 
 @routes.on("POST", "/system/wait")

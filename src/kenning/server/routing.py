@@ -21,7 +21,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from kenning import errors
+from kenning import errors, settings
 from kenning.memory.uploads import MAX_UPLOAD
 from kenning.memory.user import Memory
 from kenning.server.call import Call
@@ -120,6 +120,12 @@ def _endpoint(handler: Callable[..., Any], quick: Quick) -> Callable[[Request], 
     model: Any = get_type_hints(handler).get("given")
 
     def serve(call: Call, body: bytes | UploadFile) -> Response:
+        if asked := call.request.headers.get("x-kenning-settings"):
+            with settings.preferring(asked):
+                return handle(call, body)
+        return handle(call, body)
+
+    def handle(call: Call, body: bytes | UploadFile) -> Response:
         if model is None:
             result = handler(call)
         elif model is bytes:

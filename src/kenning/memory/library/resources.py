@@ -63,6 +63,16 @@ class Source:
         whole = name if name.lower().endswith(suffix) or (suffix != ".zip" and Path(name).suffix) else name + suffix
         return cls(str(upload.path), whole, origin, scratch=upload.scratch)
 
+    def fetched(self, folder: Path) -> tuple[Path, str]:
+        """Where it is on this disk, and its name. A URL is brought into the folder."""
+        if not urls.is_url(self.location):
+            return Path(self.location), self.name
+        from kenning.documents import fetch
+
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        return fetch.fetched(self.location, folder, self.public_only)
+
     @property
     def is_upload(self) -> bool:
         return Path(self.location).parent.name == self.scratch
@@ -166,6 +176,8 @@ def _is_version(rows: Rows, stored: Record, read: Callable[[], bytes] | None) ->
 
 
 def run(job: Job) -> dict[str, Any]:
+    if "asked" in job.input:
+        raise Invalid("This home left its team server before that was done. Add it again.")
     try:
         return _Adding(job).run()
     except Disconnected:
@@ -225,14 +237,7 @@ class _Adding:
     def _fetch(self) -> tuple[Path, str]:
         if self._source.is_upload:
             return uploads.held(self._job.memory.home, self._space, self._source.scratch).path, self._source.name
-        if not urls.is_url(self._source.location):
-            return Path(self._source.location), self._source.name
-        from kenning.documents import fetch
-
-        folder = uploads.folder(self._job.memory.home, self._space, self._source.scratch)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        return fetch.fetched(self._source.location, folder, self._source.public_only)
+        return self._source.fetched(uploads.folder(self._job.memory.home, self._space, self._source.scratch))
 
     def _batches(
         self, found: Iterator[Listed | Document | Unchanged | Skipped], absent: set[str]

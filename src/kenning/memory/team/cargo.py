@@ -60,6 +60,7 @@ class File:
     """Its bytes, if they are not its text."""
     versions: list[Version] = field(default_factory=list)
     restates: bool = False
+    pinned: bool = False
     outdated_at: Time | None = None
     successor: tuple[str, str] | None = None
     """The path and text of the memory that replaced it, which is sent before it."""

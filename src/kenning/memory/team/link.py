@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 from kenning import __version__
 from kenning.errors import Conflict, Denied, Exhausted, Invalid, KenningError, NotFound, TooLarge, Unavailable
 from kenning.memory.sessions import Secrets
+from kenning.settings import Settings, personal
 from kenning.team import Team
 from kenning.text.redact import redact, redact_value
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 SECONDS = 110
 _CONNECT_SECONDS, _IDLE_SECONDS = 5, 60
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_WAIT = 1, 60, 120
-_NAMES = ("folder", "context", "manner", "uri", "session", "token")
+_NAMES = ("folder", "context", "manner", "shadowed", "uri", "session", "token")
 """These fields name things and hold nobody's words. Redacting could only break them."""
 _ERRORS: dict[int, type[KenningError]] = {
     400: Invalid,
@@ -43,14 +44,15 @@ def encoded(value: Any) -> bytes:
 
 
 class Link:
-    def __init__(self, team: Team) -> None:
-        self.team, self.secrets = team, Secrets()
+    def __init__(self, team: Team, settings: Callable[[], Settings] = Settings) -> None:
+        self.team, self.secrets, self._settings = team, Secrets(), settings
         self.problem = ""
         """Why the last delivery failed, if it did."""
         self.retries: list[Callable[[], None]] = []
         """Called a while after a delivery has failed. Each reads again from the agents' logs what was not sent."""
         self._pause, self._not_before, self._refused_size = _FIRST_PAUSE, 0.0, sys.maxsize
         self._retrying, self._closed = threading.Lock(), threading.Event()
+        self._cut_off, self._retry_now = False, threading.Event()
 
     @cached_property
     def _http(self) -> "httpx2.Client":
@@ -68,6 +70,7 @@ class Link:
 
     def close(self) -> None:
         self._closed.set()
+        self._retry_now.set()
 
     def redacted(self, body: Any, about: str = "") -> Any:
         """What any recent conversation showed to be a secret goes too, and so does what was found `about` the same."""
@@ -153,11 +156,12 @@ class Link:
             self._not_before = time.monotonic() + min(max(int(asked[:9]), 1), 3600)
 
     def _retry(self) -> None:
-        is_closed = self._closed.wait(max(self._pause, self._not_before - time.monotonic()))
+        self._retry_now.wait(max(self._pause, self._not_before - time.monotonic()))
+        self._retry_now.clear()
         self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         self.problem = ""
         self._retrying.release()
-        for retry in () if is_closed else self.retries:
+        for retry in () if self._closed.is_set() else self.retries:
             retry()
 
     def send(self, method: str, path: str, seconds: float = SECONDS, **request: Any) -> "httpx2.Response":
@@ -165,8 +169,9 @@ class Link:
         import httpx2
 
         timeout, url = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS), self.team.url
+        request["headers"] = {"X-Kenning-Settings": personal(self._settings()), **request.get("headers", {})}
         if "content" in request:
-            request["headers"] = {"Content-Type": "application/json", **request.get("headers", {})}
+            request["headers"]["Content-Type"] = "application/json"
         try:
             response = self._http.send(
                 self._http.build_request(method, url + path, timeout=timeout, **request), stream=True
@@ -174,9 +179,13 @@ class Link:
             if response.status_code >= 300 or "json" in response.headers.get("content-type", ""):
                 response.read()
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            self._cut_off = True
             cause = str(error) if isinstance(error, httpx2.ConnectError | OSError) else type(error).__name__
             raise Unavailable(f"The team server at {url} cannot be reached ({cause}).") from None
         self._check(response, path)
+        if self._cut_off and response.is_success:
+            self._cut_off = False
+            self._retry_now.set()
         return response
 
     def _check(self, response: "httpx2.Response", path: str) -> None:

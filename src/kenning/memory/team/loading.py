@@ -125,7 +125,7 @@ def _file(rows: Rows, row: Record, where: Places, adder: str) -> File:
     file = File(own_path(row.path), where[row.scope], row.is_dir, text, *about)
     for data in rows.column(schema.originals, "data", file_id=row.id) if text == row.text else ():
         is_parsed = bool(text) and suffix(row.path) in PACKED
-        if is_parsed or Packer(redact, keeps_binaries=True).cleaned(row.path, data)[1] == data:
+        if is_parsed or Packer(keeps_binaries=True).cleaned(row.path, data)[1] == data:
             file = replace(file, original=data.hex())
     if places.kind(row.path) != Kind.MEMORY:
         return file
@@ -136,6 +136,7 @@ def _file(rows: Rows, row: Record, where: Places, adder: str) -> File:
         file,
         versions=[_version(rows, one, where) for one in rows.all(schema.versions, "", "id", file_id=row.id)],
         restates=bool(first and first.restates),
+        pinned=bool(row.pinned),
         outdated_at=None if row.replaced_by is None else (first and first.outdated_at) or 0,
         successor=successor and (successor.path, successor.text),
         outdates=_quotes(rows, outdates, where),

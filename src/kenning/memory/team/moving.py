@@ -22,6 +22,7 @@ from kenning.store import schema
 from kenning.store.space import Rows
 
 KIND = "move"
+BEGUN, _ENDED = "moving to", "moved to"
 _BATCH_BYTES, _BATCH_COUNT = 2 << 20, 1500
 _TOO_LARGE = "too large for the team server"
 
@@ -44,8 +45,8 @@ class _Tally:
         self.job.report(done=done, **({"total": max(self.total, done)} if self.total else {}))
 
 
-def has_moved(rows: Rows, link: Link) -> bool:
-    return bool(rows.first(schema.notices, name=_notice(link)))
+def has_moved(rows: Rows, link: Link, stage: str = _ENDED) -> bool:
+    return bool(rows.first(schema.notices, name=f"{stage} {link.team.space}"))
 
 
 def leave(memory: Memory, link: Link) -> None:
@@ -53,7 +54,7 @@ def leave(memory: Memory, link: Link) -> None:
     with memory.space.write() as rows:
         rows.add(schema.silences, since=link.team.since, until=now())
         rows.delete(schema.bookmarks)
-        rows.delete(schema.notices, name=_notice(link))
+        rows.delete(schema.notices, name=[f"{stage} {link.team.space}" for stage in (BEGUN, _ENDED)])
 
 
 def run(link: Link, job: Job) -> dict[str, Any]:
@@ -62,12 +63,11 @@ def run(link: Link, job: Job) -> dict[str, Any]:
     if job.input["bring"]:
         result["brought"] = _bring(link, job).counts
     if job.input["send"]:
-        with job.memory.space.write() as rows:
-            rows.delete(schema.notices, name=_notice(link))
-            rows.put(schema.notices, [{"name": _notice(link)}])
+        _note(job.memory, link, BEGUN)
         result["sent"] = (tally := _send(link, job)).counts
         if tally.gone:
             _forget(job.memory, tally.gone)
+        _note(job.memory, link, _ENDED)
     return result
 
 
@@ -163,5 +163,7 @@ def _size(item: Item) -> int:
     return 0 if isinstance(item, Switches) else len(item.text) + len(getattr(item, "original", ""))
 
 
-def _notice(link: Link) -> str:
-    return f"moved to {link.team.space}"
+def _note(memory: Memory, link: Link, stage: str) -> None:
+    with memory.space.write() as rows:
+        if not has_moved(rows, link, stage):
+            rows.put(schema.notices, [{"name": f"{stage} {link.team.space}"}])

@@ -1,4 +1,4 @@
-"""What to add before a step, in a linked home: the team server's answer, with this machine's settings and pins."""
+"""What to add before a step, in a linked home: the team server's answer, with this machine's pins."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,15 +17,14 @@ def ask(
     memory: Memory, link: Link, folder: Folder | None, context: turns.Context, manner: turns.Manner, **step: Any
 ) -> dict[str, Any]:
     """`step` holds the route's other fields. In a project that is off here, the prompt is not sent."""
-    settings, empty = memory.settings(), vars(turns.Additions())
+    empty = vars(turns.Additions())
     with memory.space.read() as rows:
         project = projects.find(rows, folder)
         pinned = [] if context.has_policy else pins.paths(rows, project)
-    if project.mode == projects.Mode.OFF or not settings.recall:
+    if project.mode == projects.Mode.OFF or not memory.settings().recall:
         return empty
     notes = pins.render(pinned, min(pins.TOTAL_TOKENS, manner.room // 3)) if pinned else ""
-    budgets: dict[str, Any] = {"recall_tokens": settings.recall_tokens, "profile_tokens": settings.profile_tokens}
-    step["manner"] = replace(manner, room=manner.room - count_tokens(notes) - 1, **budgets)
+    step["manner"] = replace(manner, room=manner.room - count_tokens(notes) - 1)
     step["files"] = [touches.relative(path, folder) for path in step["files"]]
     body = link.redacted(step | {"folder": folder, "context": context})
     added: dict[str, Any] = empty | link.post("step", encoded(body), _SECONDS)

@@ -150,7 +150,12 @@ def _write(rows: Rows, file: File, path: str, is_new: bool) -> str:
     above = [path.rsplit("/", count)[0] for count in range(1, path.count("/"))]
     if rows.first(schema.files, "id", path=above, is_dir=False):
         return _CLASHING
-    about = {"tags": file.tags, "origin": file.origin, "digest": bytes.fromhex(file.digest) or None}
+    about = {
+        "tags": file.tags,
+        "origin": file.origin,
+        "pinned": file.pinned or None,
+        "digest": bytes.fromhex(file.digest) or None,
+    }
     if file.is_dir:
         files.make_directory(rows, path, file.text)
     else:

@@ -51,10 +51,6 @@ class Wait(Input):
     seconds: float = Field(0, ge=0, le=60)
 
 
-class Lender(Input):
-    own_only: bool = False
-
-
 class Answer(Input):
     commit: Id
     token: str
@@ -123,10 +119,10 @@ def told(call: Call) -> None:
 
 
 @routes.on("POST", "/distil/lease")
-def lease(call: Call, given: Lender) -> dict[str, Any]:
+def lease(call: Call) -> dict[str, Any]:
     """A job for DSH's model; or else in how many seconds to ask again."""
     call.memory.capture.catch_up(2)
-    if found := lending.lease(call.memory, given.own_only):
+    if found := lending.lease(call.memory):
         return {"job": vars(found)}
     with call.memory.space.read() as rows:
         due = queue.next_due(rows)

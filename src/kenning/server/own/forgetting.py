@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from kenning.errors import Denied, Invalid
+from kenning.errors import Invalid
 from kenning.memory import earlier, tree
 from kenning.memory.forgetting import forget, forget_text, redaction, traces
 from kenning.memory.forgetting.needles import Needle
@@ -61,12 +61,12 @@ def redact(call: Call, given: Redact) -> dict[str, Any]:
 def _delete(call: Call, rows: Rows, given: Forget) -> Receipt:
     scopes = call.scopes(rows)
     if given.project is not None:
-        _require_every_project(call)
+        call.require_every_project()
         return forget.delete_project(rows, forget.project_named(rows, given.project, given.folder))
     if given.session is not None:
         return forget.delete(rows, f"{tree.SESSIONS}/{earlier.named(rows, given.session, scopes).name}", True, scopes)
     if (path := call.path(given.uri or "")) in (tree.SESSIONS, "~/peers"):
-        _require_every_project(call)
+        call.require_every_project()
         if not given.every_project:
             raise Invalid(
                 f"{given.uri} holds those of every project, not only this one. Add --every-project if you mean that."
@@ -78,13 +78,8 @@ def _carry_out(call: Call, change: Callable[[Rows], Receipt], holds: traces.Hold
     """`holds` is given when words are looked for everywhere."""
     is_local = call.memory is call.service.local
     if holds:
-        _require_every_project(call)
+        call.require_every_project()
     receipt = forget.carry_out(call.memory, change, dry_run)
     if holds:
         traces.clear_files(call.memory, receipt, holds, is_local, dry_run)
     return receipt
-
-
-def _require_every_project(call: Call) -> None:
-    if call.confined:
-        raise Denied("This reaches beyond the project in X-OpenViking-Actor-Peer. Send it without that header.")

@@ -54,18 +54,22 @@ def add(call: Call, given: Add) -> dict[str, Any]:
     if given.upload:
         claimed = uploads.claim(call.memory.home, call.memory.space, given.upload)
         source = Source.of_upload(claimed, given.name or given.source, origin=f"{call.identity.user}:{given.source}")
-    elif urls.is_url(given.source):
-        source = Source.of_url(given.source, public_only=not call.identity.local)
     else:
-        call.require_local("name a path on its disk")
-        source = Source.of_path(Path(given.source))
+        source = source_of(call, given.source)
     id, root = resources.submit(
         call.service, call.memory, source, parent, options=Options(skipped=tuple(given.skipped))
     )
     return {"job": id, "uri": SCHEME + root}
 
 
-@routes.on("POST", "/job")
+def source_of(call: Call, named: str) -> Source:
+    if urls.is_url(named):
+        return Source.of_url(named, public_only=not call.identity.local)
+    call.require_local("name a path on its disk")
+    return Source.of_path(Path(named))
+
+
+@routes.on("POST", "/job", local=True)
 def job(call: Call, given: Await) -> dict[str, Any]:
     call.service.jobs.wait(call.memory, given.id, given.seconds)
     with call.memory.space.read() as rows:

@@ -42,7 +42,7 @@ def hello(call: Call) -> dict[str, Any]:
 
 @routes.on("POST", "/intake")
 def intake(call: Call, given: Parcels) -> list[Counter[str]]:
-    _require_every_project(call)
+    call.require_every_project()
     if not call.memory.settings().capture:
         raise Denied("The team server keeps no conversations now: its setting capture is off.")
     return parcels.receive(call.memory.space, call.memory.capture.secrets, given.items, given.dry_run)
@@ -50,13 +50,13 @@ def intake(call: Call, given: Parcels) -> list[Counter[str]]:
 
 @routes.on("POST", "/move/in")
 def move_in(call: Call, given: Cargo) -> list[unloading.Outcome]:
-    _require_every_project(call)
+    call.require_every_project()
     return unloading.receive(call.memory, given.items)
 
 
 @routes.on("POST", "/move/out")
 def move_out(call: Call) -> Response:
-    _require_every_project(call)
+    call.require_every_project()
     return StreamingResponse(moving.lines(call.memory), media_type="application/octet-stream")
 
 
@@ -64,7 +64,7 @@ def move_out(call: Call) -> Response:
 def move(call: Call, given: Move) -> dict[str, int]:
     link = _link(call)
     with call.memory.space.write() as rows:
-        order = {"bring": given.bring, "send": not given.leaving or moving.has_moved(rows, link)}
+        order = {"bring": given.bring, "send": not given.leaving or moving.has_moved(rows, link, moving.BEGUN)}
         id = jobs.add(rows, moving.KIND, link.team.url, order)
     call.service.jobs.wake(call.memory, moving.KIND)
     return {"job": id}
@@ -80,8 +80,3 @@ def _link(call: Call) -> Link:
     if call.memory.link is None:
         raise Invalid("This home is not linked to a team server. `kenning setup --url URL` links it.")
     return call.memory.link
-
-
-def _require_every_project(call: Call) -> None:
-    if call.confined:
-        raise Denied("This reaches beyond the project in X-OpenViking-Actor-Peer. Send it without that header.")
