@@ -135,6 +135,15 @@ def test_a_week_as_markdown(api, shop, repository):
         )
 
 
+@pytest.mark.parametrize("change", [edited("cart.py"), ran("sed -i s/1/2/ cart.py")])
+def test_every_view_doubts_a_check_that_came_before_an_edit(api, shop, change):
+    work(api, shop, "dsh-one", "2020-12-29T10:00", "Fix the cart.", ran("pytest"), change, "It is fixed.")
+    assert "Last check: `pytest`, inconclusive" in api.own("journal", **W53, markdown=True)["markdown"]
+    assert "succeeded, but files were edited since: pytest" in api.own("handoff", session="dsh-one")["text"]
+    assert api.own("sessions/turns", id="dsh-one")["turns"][0]["reason"] == "edited_since"
+    assert api.own("receipt/recorded", session="dsh-one")["commands"][0]["edited_since"]
+
+
 def test_one_projects_journal_holds_nothing_of_another(api, shop, repository):
     site = repository("site")
     work(api, shop, "dsh-one", now(), "Fix the cart.")

@@ -46,6 +46,18 @@ class Repository:
         """For a command that exits with 1 when there is no such thing."""
         return self._run(words, self._settings, (0, 1)).rstrip("\n")
 
+    def commit(self, name: str = "HEAD") -> str:
+        """Its id, or "" if there is none such."""
+        return self.optional("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")
+
+    def branch(self) -> str:
+        return self.optional("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+
+    def uncommitted(self) -> dict[str, str]:
+        """Each path's two letters of status. An untracked repository ends with a slash."""
+        status = self.read("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
+        return {entry[3:]: entry[:2] for entry in status.split("\0") if entry}
+
     @cached_property
     def _settings(self) -> dict[str, str]:
         names = self._run(("config", "-z", "--name-only", "--get-regexp", r"^filter\."), _SETTINGS, (0, 1))
@@ -76,10 +88,14 @@ def remote_refs(url: str) -> dict[str, str]:
     return {name.removesuffix("^{}"): id for id, name in re.findall(r"^([0-9a-f]+)\t(.+)$", listed, re.MULTILINE)}
 
 
+def version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", _git(None, ("version",), {}, SECONDS))[:2]))
+
+
 @cache
 def _require_settings_from_environment() -> None:
     """An older git ignores them without a word."""
-    if tuple(map(int, re.findall(r"\d+", _git(None, ("version",), {}, SECONDS))[:2])) < (2, 31):
+    if version() < (2, 31):
         raise Unavailable("Reading a repository safely needs git 2.31 or later.")
 
 

@@ -14,10 +14,8 @@ _SHORT = 12
 class Checkout:
     def __init__(self, repository: Repository) -> None:
         self._git = repository
-        self.commit = repository.optional("rev-parse", "--quiet", "--verify", "HEAD^{commit}")
-        self.branch = repository.optional("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
-        status = repository.read("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
-        self.uncommitted = {entry[3:].rstrip("/"): entry[:2] for entry in status.split("\0") if entry}
+        self.commit, self.branch = repository.commit(), repository.branch()
+        self.uncommitted = {path.rstrip("/"): code for path, code in repository.uncommitted().items()}
         self._remotes = repository.read("remote").splitlines()
 
     @cached_property
@@ -73,7 +71,7 @@ class Checkout:
         url = self._git.optional("config", "--get", f"remote.{facts['remote']}.url")
         is_path = not re.match(r"[^/]*:|~", url)
         refs, own = remote_refs(str(self._git.top / url) if is_path else url), f"refs/heads/{self.branch}"
-        known = self._git.optional("rev-parse", "--quiet", "--verify", f"{refs[own]}^{{commit}}") if own in refs else ""
+        known = self._git.commit(refs[own]) if own in refs else ""
         holding = {self.commit, *holders.values(), *[known] * bool(known and not self._ahead(known))}
         if found := sorted((ref for ref, id in refs.items() if id in holding), key=lambda ref: ref != own):
             return Line("pushed", facts | {"ref": found[0], "tip": refs[found[0]][:_SHORT]})

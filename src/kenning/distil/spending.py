@@ -1,12 +1,13 @@
 """What distillation has spent, by day. A call is charged its most before it is made, so a crash cannot hide it."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from kenning.memory import block
-from kenning.records import milliseconds, now
+from kenning.records import now
 from kenning.store.schema import spending
 from kenning.store.space import Rows
+from kenning.text.calendar import midnight
 
 
 def today() -> str:
@@ -14,7 +15,7 @@ def today() -> str:
 
 
 def tomorrow() -> int:
-    return milliseconds(datetime.combine(date.fromisoformat(today()) + timedelta(1), time()).astimezone())
+    return midnight(date.fromisoformat(today()) + timedelta(1), None)
 
 
 def spent(rows: Rows) -> int:

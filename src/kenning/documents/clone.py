@@ -16,7 +16,7 @@ from kenning.documents import network
 from kenning.documents.limits import CLONE_SECONDS, MAX_DOWNLOAD, MAX_FILES, MAX_UNPACKED, MB
 from kenning.documents.urls import shown
 from kenning.errors import Denied, TooLarge, Unavailable
-from kenning.git import end, verdict
+from kenning.git import end, verdict, version
 from kenning.text.redact import MARK, redact
 
 # An older git ignores http.curloptResolve without a word.
@@ -30,7 +30,7 @@ def clone(url: str, target: Path, public_only: bool) -> Path:
     if not (git := shutil.which("git")):
         raise Unavailable("Adding a repository by its URL needs git, which is not installed.")
     if public_only:
-        address, settings, environment = _guarded(git, url)
+        address, settings, environment = _guarded(url)
     else:
         address, settings, environment = url, [], {**os.environ, "GIT_ALLOW_PROTOCOL": "http:https:ssh"}
     command = [git, *(word for one in settings for word in ("-c", one)), "clone", *_OPTIONS, "--", address, str(target)]
@@ -54,12 +54,11 @@ def clone(url: str, target: Path, public_only: bool) -> Path:
     return target
 
 
-def _guarded(git: str, given: str) -> tuple[str, list[str], dict[str, str]]:
+def _guarded(given: str) -> tuple[str, list[str], dict[str, str]]:
     """The address, settings and environment with which git reaches one public host, as nobody in particular."""
     if not given.lower().startswith(("http://", "https://")):
         raise Denied("Only the user's own command line may clone over ssh. Give the repository's https URL.")
-    version = subprocess.run([git, "version"], capture_output=True, text=True, check=False).stdout
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _PINS_ADDRESSES:
+    if version() < _PINS_ADDRESSES:
         raise Unavailable("Cloning for a model or a remote client needs git 2.37 or later.")
     url = URL(given)
     addresses = ",".join(f"[{one}]" if ":" in one else one for one in network.public_addresses(url))

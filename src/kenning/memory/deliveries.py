@@ -74,7 +74,11 @@ def _record(rows: Rows, project: Project, session: Record | None) -> dict[str, A
     worked = [turn for turn in whole.turns if turn.calls] or whole.turns
     reply = worked[-1].replies[-1] if worked and worked[-1].finished and worked[-1].replies else None
     claims = [one for one in wording.sentences(reply.text if reply else "") if _CLAIMS.search(one.lower())]
-    said = [{"text": bare(one), "uri": reply.address} for one in claims if reply and not one.endswith((":", "：", "?"))]
+    said = [
+        {"text": wording.bare(one), "uri": reply.address}
+        for one in claims
+        if reply and not one.endswith((":", "：", "?"))
+    ]
     said += [_said(todo) for todo in whole.todos if todo.status == "completed"]
     return {
         "session": {"id": session.name, "title": whole.title},
@@ -96,17 +100,13 @@ def _delegated(rows: Rows, session: Record, scopes: Scopes) -> list[Line]:
 
 def _commands(calls: list[Line]) -> list[dict[str, Any]]:
     """The last run of each check and of each command that delivers. Past the limit, failures stay."""
-    last_edit = max((at for at, call in enumerate(calls) if _edits(call)), default=-1)
+    last_edit = max((at for at, call in enumerate(calls) if commands.edits(call)), default=-1)
     last: dict[str, tuple[int, Command]] = {}
     for at, call in enumerate(calls):
         if isinstance(call, Command) and (call.check or _delivers(call.text[:2000])):
             last[" ".join(call.text.split())] = at, call
     runs = [_command(call, at < last_edit) for at, call in sorted(last.values(), key=lambda run: run[0])]
     return sorted(runs, key=lambda run: run["failed"] and not run["edited_since"])[-_MOST_COMMANDS:]
-
-
-def _edits(call: Line) -> bool:
-    return commands.edits(call.text) if isinstance(call, Command) else isinstance(call, Touch) and call.edited
 
 
 def _delivers(command: str) -> bool:
@@ -127,8 +127,3 @@ def _command(call: Command, edited_since: bool) -> dict[str, Any]:
 
 def _said(line: Line) -> dict[str, str]:
     return {"text": line.text, "uri": line.address}
-
-
-def bare(sentence: str) -> str:
-    """Without the Markdown that a model writes."""
-    return re.sub(r"^(?:[-*•#]+|\d+[.)]) +|\*\*|`", "", sentence)

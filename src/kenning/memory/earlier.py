@@ -25,6 +25,11 @@ def host_of(name: str) -> str | None:
     return next((one.name for one in registry.readers().values() if name.startswith(f"{one.prefix}-")), None)
 
 
+def label_of(name: str) -> str | None:
+    """Its host's name, as the makers write it."""
+    return registry.host(host).label if (host := host_of(name)) else None
+
+
 def newest(rows: Rows, scopes: Scopes, host: str | None = None) -> list[Record]:
     found = rows.all(schema.sessions, "", "-said_at -id", **within(scopes))
     prefix = f"{registry.host(host).prefix}-" if host else ""
@@ -49,9 +54,11 @@ def search(memory: Memory, rows: Rows, query: str, project: Project, among: list
 def named(rows: Rows, name: str, scopes: Scopes = None) -> Record:
     """By our id or its address, by the host's own id, or by a beginning of either that fits only one."""
     name = name.strip().removeprefix(f"{SCHEME}{tree.SESSIONS}/").rstrip("/")
+    if session := rows.first(schema.sessions, name=name, **within(scopes)):
+        return session
     names, own = rows.column(schema.sessions, "name", **within(scopes)), quote(name, safe="", errors="replace")
     ours = [name, *(f"{reader.prefix}-{own}" for reader in registry.readers().values())]
-    fitting = [name] if name in names else [one for one in names if one in ours]
+    fitting = [one for one in names if one in ours]
     if not fitting and len(name) >= _SHORTEST_PREFIX:
         fitting = [one for one in names if one.startswith(tuple(ours))]
     if not fitting:

@@ -18,7 +18,7 @@ _LONGEST_NAME, _PAGE = 200, 1000
 
 def write_zip(rows: Rows, file: IO[bytes]) -> None:
     taken: set[str] = set()
-    names = {one.id: one.name for one in projects.everything(rows)}
+    names = projects.names(rows)
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         index = []
         for row in rows.visible(schema.files, "path scope tags origin updated_at", "path", is_dir=False):

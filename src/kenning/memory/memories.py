@@ -72,6 +72,12 @@ def get(rows: Rows, path: str, scopes: Scopes = None) -> Record:
     raise NotFound(f"There is no memory at {SCHEME}{path}.")
 
 
+def everything(rows: Rows, columns: str, scopes: Scopes = None) -> list[Record]:
+    folders = [f"{path}/memories" for path in ("~", *rows.column(schema.files, "path", parent="~/peers"))]
+    wanted = {"is_dir": False, **within(scopes)}
+    return [row for folder in folders for row in rows.all(schema.files, columns, **places.below(folder), **wanted)]
+
+
 def edit(rows: Rows, file: Record, text: str) -> Record:
     return write(rows, Content.of(file.path, _checked(text)))
 

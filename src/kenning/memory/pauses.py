@@ -4,7 +4,6 @@ from contextlib import closing
 from pathlib import Path
 
 from kenning.memory import projects
-from kenning.memory.projects import Checkout
 from kenning.store import schema, space
 from kenning.store.space import Rows, Space
 from kenning.store.sqlite import SQLite
@@ -34,8 +33,7 @@ def stop_following(database: Path) -> None:
 
 def _projects(before: Rows, after: Rows) -> None:
     for project in (one for one in projects.everything(before) if one.pauses):
-        found = before.all(schema.checkouts, "root born origin", project_id=project.id)
-        places: list[projects.Place] = [Checkout(*row) for row in found]
+        places: list[projects.Place] = [*projects.checkouts_of(before, project.id)]
         for place in places or [project.peer]:
             restored = projects.ensure(after, place)
             starts = {start for start, _ in project.pauses}

@@ -97,6 +97,15 @@ def everything(rows: Rows) -> list[Project]:
     return [Project(*row) for row in rows.all(projects, _COLUMNS, "name id")]
 
 
+def names(rows: Rows) -> dict[int, str]:
+    """By their ids, the oldest first."""
+    return dict(map(tuple, rows.all(projects, "id name", "id")))
+
+
+def checkouts_of(rows: Rows, id: int) -> list[Checkout]:
+    return [Checkout(*row) for row in rows.all(checkouts, "root born origin", "root", project_id=id)]
+
+
 def of_scope(rows: Rows, scope: int) -> Project:
     return _get(rows, scope) if scope > 0 else NO_PROJECT
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kenning.hosts import registry
 from kenning.memory import earlier
 
 _EXCERPTS, _NOTES, _SHOWN = 10, 10, 100
@@ -53,9 +52,7 @@ class Receipt(Counts):
         _add(self.out_of_reach, sentence)
 
     def beyond_log(self, session: str) -> None:
-        host = earlier.host_of(session)
-        whose = registry.host(host).label if host else "The agent"
-        self.beyond(f"{whose}'s own log of the conversation.")
+        self.beyond(f"{earlier.label_of(session) or 'The agent'}'s own log of the conversation.")
 
     def counts(self) -> str:
         """Empty if there was nothing."""

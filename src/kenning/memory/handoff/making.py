@@ -11,7 +11,6 @@ from itertools import islice
 from typing import Any
 
 from kenning.errors import AlreadyExists, Invalid
-from kenning.hosts import registry
 from kenning.memory import block, earlier, projects, sessions, tombstones
 from kenning.memory.handoff import card
 from kenning.memory.handoff.card import Item, Section
@@ -138,14 +137,10 @@ def _items(whole: Outline) -> Iterator[Item]:
             yield from one(section, line)
     for file in whole.files:
         yield from one(Section.FILES, file, "edited: " if file.edited else "read: ", int(file.edited))
-    edited_at = max((file.time for file in whole.files if file.edited), default=0)
+    edited_at = whole.edited_at
     for run in whole.commands:
-        yield from one(
-            Section.COMMANDS,
-            run,
-            f"{_outcome(run, edited_at)}: ",
-            (run.check is not None) + (run.check == Verdict.FAIL),
-        )
+        weight = (run.check is not None) + (run.check == Verdict.FAIL)
+        yield from one(Section.COMMANDS, run, f"{_outcome(run, edited_at)}: ", weight)
     if whole.todos and not whole.open_todos:
         yield Item(Section.TODOS, "claimed", "")  # It closes those of the sessions before.
     for todo in whole.open_todos:
@@ -164,8 +159,7 @@ def _outcome(run: Command, edited_at: int) -> str:
 
 
 def _label(name: str) -> str:
-    host = earlier.host_of(name)
-    return registry.host(host).label if host else "a card file" if name.startswith(RECEIVED) else "a program"
+    return earlier.label_of(name) or ("a card file" if name.startswith(RECEIVED) else "a program")
 
 
 def _next_title(rows: Rows, session: Record, title: str) -> str:

@@ -36,11 +36,10 @@ def take(repository: Repository, included: frozenset[str], target: Path) -> Chan
 
     The `included` go even if they seem to hold a secret.
     """
-    top, commit = repository.top, _head(repository)
-    found = Changes(commit=commit, branch=repository.optional("branch", "--show-current"))
+    top, commit = repository.top, repository.commit()
+    found = Changes(commit=commit, branch=repository.branch())
     found.pushed = bool(commit and repository.read("for-each-ref", "--count=1", "--contains", commit, "refs/remotes"))
-    status = repository.read("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
-    names = sorted({entry[3:] for entry in _listed(status) if not _is_card(top / entry[3:], target)})
+    names = sorted(name for name in repository.uncommitted() if not _is_card(top / name, target))
     if unknown := sorted(included.difference(names)):
         raise Invalid(f"{unknown[0]} has no uncommitted change, or git ignores it.")
     if len(names) > MAX_FILES:
@@ -85,7 +84,9 @@ def apply(repository: Repository, patch: bytes, commit: str) -> list[str]:
         with suppress(Unavailable):
             run("--check", "--reverse")
             raise Conflict("This checkout already has the patch's changes. Nothing was changed.") from None
-        hint = "" if commit in ("", _head(repository)) else f" It was made on the commit {commit[:12]}: check that out."
+        hint = (
+            "" if commit in ("", repository.commit()) else f" It was made on the commit {commit[:12]}: check that out."
+        )
         raise Conflict(f"The patch does not fit: {error}{hint} Nothing was changed.") from None
     if _NOT_A_FILE.search(patch) or _MOVE.search(patch) or any((repository.top / one).is_symlink() for one in files):
         raise Invalid(
@@ -96,11 +97,7 @@ def apply(repository: Repository, patch: bytes, commit: str) -> list[str]:
 
 
 def has_commit(repository: Repository, commit: str) -> bool:
-    return bool(commit and repository.optional("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"))
-
-
-def _head(repository: Repository) -> str:
-    return repository.optional("rev-parse", "--verify", "--quiet", "HEAD")
+    return bool(commit and repository.commit(commit))
 
 
 def _is_card(path: Path, target: Path) -> bool:

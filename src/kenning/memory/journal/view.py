@@ -8,8 +8,7 @@ from datetime import date
 from itertools import groupby
 from typing import Any
 
-from kenning.hosts import registry
-from kenning.memory import deliveries, earlier, projects
+from kenning.memory import earlier, projects
 from kenning.memory.journal import notes
 from kenning.memory.projects import Project
 from kenning.memory.threads import record, titles, wording
@@ -51,7 +50,7 @@ def page(rows: Rows, period: Period, zone: Zone, project: Project | None, detail
     parts = [_part(day, _PARTS[period.unit]) for day in days]
     sessions = {one.id: one for one in rows.all(schema.sessions, said_at__ge=midnights[0])}
     stints, prompts = _activity(rows, sessions, scopes, midnights, parts)
-    known = {one.id: one.name for one in projects.everything(rows)}
+    known = projects.names(rows)
     about = {id: _about(rows, sessions[id], scopes, known) for id in {id for some in stints.values() for id in some}}
     written = _notes(rows, period, project, scopes, known)
     sections = []
@@ -119,7 +118,7 @@ def _activity(
 
 def _about(rows: Rows, session: Record, scopes: list[int], names: dict[int, str]) -> dict[str, Any]:
     (title, kind), host = titles.of(rows, session, scopes), earlier.host_of(session.name)
-    agent, project = registry.host(host).label if host else "API", names.get(session.scope, projects.NO_PROJECT.name)
+    agent, project = earlier.label_of(session.name) or "API", names.get(session.scope, projects.NO_PROJECT.name)
     return {"session": session.name, "title": title, "kind": kind, "host": host, "agent": agent, "project": project}
 
 
@@ -129,10 +128,10 @@ def _detail(rows: Rows, id: int, stint: _Stint, scopes: list[int]) -> dict[str, 
     commands = sorted(everything.commands, key=lambda command: command.time)
     check = next((command for command in reversed(commands) if command.check), None)
     edited = [touch for touch in everything.files if touch.edited]
-    is_stale = check and check.check == Verdict.PASS and any(touch.time > check.time for touch in edited)
+    is_stale = check and check.check == Verdict.PASS and check.time < everything.edited_at
     reply = own.last_reply
     return {
-        "said": reply and _line(reply, " ".join(map(deliveries.bare, wording.sentences(reply.text[:2000])[:2]))),
+        "said": reply and _line(reply, " ".join(map(wording.bare, wording.sentences(reply.text[:2000])[:2]))),
         "decisions": [_line(one) for one in own.decisions[-3:] if not reply or one.address != reply.address],
         "files": [touch.text for touch in edited[-_MOST_FILES:]],
         "file_count": len(edited),
@@ -149,7 +148,7 @@ def _subject(command: Command) -> str:
 
 def _line(line: Line, text: str | None = None) -> dict[str, str]:
     words = line.text if text is None else text
-    words = words if isinstance(line, Command) else deliveries.bare(words)
+    words = words if isinstance(line, Command) else wording.bare(words)
     return {"text": clip(" ".join(words.split()), _LINE_TOKENS), "uri": line.address}
 
 

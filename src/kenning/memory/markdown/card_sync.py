@@ -59,11 +59,9 @@ def remarks(rows: Rows) -> list[dict[str, Any]]:
 
 def _memories(rows: Rows) -> dict[str, Record]:
     """By their cards' keys. An id alone would not do: a restored backup gives the same one to another memory."""
-    areas = ["~/memories", *(f"{path}/memories" for path in rows.column(schema.files, "path", parent="~/peers"))]
-    found = (row for area in areas for row in rows.all(schema.files, _COLUMNS, is_dir=False, **places.below(area)))
     return {
         f"m{rows.space.identify(f'card {row.id} {row.created_at}').hex()[:12]}": row
-        for row in found
+        for row in memories.everything(rows, _COLUMNS)
         if places.kind(row.path) == Kind.MEMORY and cards.plain(row.text)
     }
 
@@ -76,7 +74,7 @@ class Pass:
             self._memories = _memories(rows)
             columns = "key place address texts revision remark remarked_at"
             self._ledger = {row.key: _Entry(*row) for row in rows.all(schema.cards, columns)}
-            self._projects = {one.id: one.name for one in sorted(projects.everything(rows), key=lambda one: one.id)}
+            self._projects = projects.names(rows)
         self._keys = {file.id: key for key, file in self._memories.items()}
         self._folders = self._name_folders()
         self._writes: dict[str, bytes] = {}

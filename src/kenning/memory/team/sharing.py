@@ -13,7 +13,7 @@ from kenning.memory import addresses, files, memories, passages, places, project
 from kenning.memory.addresses import SCHEME
 from kenning.memory.files import Content
 from kenning.memory.library import moves
-from kenning.memory.projects import Checkout, Mode, Place
+from kenning.memory.projects import Mode, Place
 from kenning.records import GENERAL, Kind
 from kenning.store import schema
 from kenning.store.space import Record, Rows
@@ -111,7 +111,7 @@ def _destination(rows: Rows, file: Record, place: Place, general: bool) -> tuple
 def _repository(rows: Rows, scope: int, place: Place) -> str:
     """The name by which every clone knows it. A project that has had several remotes goes by the caller's."""
     (project := projects.of_scope(rows, scope)).require(Mode.ON, Mode.READ_ONLY)
-    known = [Checkout(*row) for row in rows.all(schema.checkouts, "root born origin", "root", project_id=scope)]
+    known = projects.checkouts_of(rows, scope)
     here = projects.checkout_of(place)
     known += [here] if here and projects.find(rows, place).id == scope else []
     if remote := next((one for one in reversed(known) if one.origin), None):

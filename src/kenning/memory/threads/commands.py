@@ -2,7 +2,7 @@
 
 import re
 
-from kenning.memory.threads.lines import Command, Evidence, Verdict
+from kenning.memory.threads.lines import Command, Evidence, Line, Touch, Verdict
 from kenning.records import ToolCall
 
 _ENDS = 400  # Hosts put their marks at one end of the output or the other.
@@ -62,9 +62,11 @@ def read(call: ToolCall, host: str | None, address: str, time: int) -> Command:
     return Command(text, address, time, Evidence.RECORDED, code, outcome, _check(text, outcome, tail))
 
 
-def edits(command: str) -> bool:
+def edits(call: Line) -> bool:
     """Whether it plainly changes files. A script can do so unseen."""
-    return bool(_WRITES.search(_INERT.sub("x", command[:_LONGEST])))
+    if isinstance(call, Command):
+        return bool(_WRITES.search(_INERT.sub("x", call.text[:_LONGEST])))
+    return isinstance(call, Touch) and call.edited
 
 
 def _check(command: str, outcome: Verdict, tail: str) -> Verdict | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kenning.memory.passages import Scopes
 from kenning.memory.threads import record, titles, wording
+from kenning.memory.threads.commands import edits
 from kenning.memory.threads.lines import Command, Goal, Line, Todo, Touch, Turn
 from kenning.records import LAST_TIME, Ending
 from kenning.store.space import Record, Rows
@@ -46,6 +47,12 @@ class Outline:
                 latest.pop(touch.text, None)
                 latest[touch.text] = touch
         return list(latest.values())
+
+    @property
+    def edited_at(self) -> int:
+        """When a file last changed, by a tool or in the shell. A check that passed before then shows nothing."""
+        lasts = (next(filter(edits, reversed(turn.calls)), None) for turn in self.turns)
+        return max((call.time for call in lasts if call), default=0)
 
     @property
     def commands(self) -> list[Command]:

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from kenning.memory.threads import commands
-from kenning.memory.threads.lines import Command, Touch, Turn, Verdict
+from kenning.memory.threads.lines import Command, Turn, Verdict
 from kenning.records import Ending
 from kenning.text.tokens import clip
 
@@ -51,7 +51,7 @@ def _checks(turn: Turn) -> tuple[list[Command], list[Command]]:
     latest: dict[str, Command] = {}
     stale: set[str] = set()
     for call in turn.calls:
-        if (isinstance(call, Touch) and call.edited) or (isinstance(call, Command) and commands.edits(call.text)):
+        if commands.edits(call):
             stale.update(latest)
         if isinstance(call, Command) and call.check:
             latest.pop(call.text, None)

@@ -49,6 +49,11 @@ def sentences(text: str) -> list[str]:
     return [one for piece in _BREAK.split(_FENCED.sub("", text) if "```" in text else text) if (one := piece.strip())]
 
 
+def bare(sentence: str) -> str:
+    """Without the Markdown that a model writes."""
+    return re.sub(r"^(?:[-*•#]+|\d+[.)]) +|\*\*|`", "", sentence)
+
+
 def is_idle(text: str) -> bool:
     """Whether it only greets, thanks or says to go on."""
     return len(text) < 60 and bool(_IDLE.fullmatch(text))

@@ -36,7 +36,7 @@ def search(memory: Memory, rows: Rows, ask: recall.Ask, host: str | None) -> lis
     if host:
         ask = replace(ask, narrowing=replace(ask.narrowing, sources=[s.id for s in earlier.newest(rows, None, host)]))
     pieces, need = recall.find(memory, rows, ask, _HITS)
-    names = {one.id: one.name for one in projects.everything(rows)}
+    names = projects.names(rows)
     sources = reading.sources(rows, [piece.id for piece in pieces])
     hits = []
     for piece in pieces:

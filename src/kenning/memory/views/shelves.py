@@ -6,7 +6,8 @@ from typing import Any
 from kenning.memory import addresses, places, projects, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.library import skills
-from kenning.memory.passages import Scopes, within
+from kenning.memory.memories import everything
+from kenning.memory.passages import Scopes
 from kenning.records import GENERAL
 from kenning.store import schema
 from kenning.store.space import Record, Rows
@@ -15,9 +16,9 @@ PAGE = 60
 
 
 def all_projects(rows: Rows, scopes: Scopes) -> list[dict[str, Any]]:
-    roots = rows.all(schema.checkouts, "project_id root origin", "root")
+    roots = rows.all(schema.checkouts, "project_id root", "root")
     return [
-        one.summary() | {"folders": [root for id, root, _ in roots if id == one.id]}
+        one.summary() | {"folders": [root for id, root in roots if id == one.id]}
         for one in projects.everything(rows)
         if scopes is None or one.id in scopes
     ]
@@ -25,18 +26,12 @@ def all_projects(rows: Rows, scopes: Scopes) -> list[dict[str, Any]]:
 
 def memories(rows: Rows, scopes: Scopes, kind: str | None, words: str, offset: int) -> dict[str, Any]:
     """Pinned ones first, then the newest, then those that are history."""
-    folders = [f"{path}/memories" for path in ("~", *rows.column(schema.files, "path", parent="~/peers"))]
-    columns = "path scope pinned standing replaced_by updated_at text"
-    found = [
-        row
-        for folder in folders
-        for row in rows.all(schema.files, columns, is_dir=False, **places.below(folder), **within(scopes))
-        if all(word in row.text.casefold() for word in words.casefold().split())
-    ]
+    every = everything(rows, "path scope pinned replaced_by updated_at text", scopes)
+    found = [row for row in every if all(word in row.text.casefold() for word in words.casefold().split())]
     kinds = Counter(map(_kind, found))
     found = [row for row in found if kind in (None, _kind(row))]
     found.sort(key=lambda row: (row.replaced_by is not None, not row.pinned, -row.updated_at, row.path))
-    names = {one.id: one.name for one in projects.everything(rows)}
+    names = projects.names(rows)
     page = [
         {
             "uri": SCHEME + row.path,
