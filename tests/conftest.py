@@ -22,12 +22,26 @@ settings.register_profile(
 settings.load_profile("quick")
 _APPLICATION_DATA = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "APPDATA")
 HOSTS_VARIABLES = ("DSH_", "DEEPSEEK_", "CLAUDE_", "CODEX_", "GROK_", "PI_", "OPENCODE_", *_APPLICATION_DATA)
+ON_BOTH_ENGINES = {
+    *("accounts", "capture", "choices", "distillation", "forgetting", "mcp", "projects", "recall", "resources"),
+    *("sessions", "skills", "touches", "tree", "versions", "wire"),
+}
+_SERVED = {"api", "either", "server"}
 MODEL_CACHE = str(granite.folder().parents[2])
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
     parser.addoption("--postgres", action="store_true", help="run every test on PostgreSQL, and none on SQLite")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("sqlite_only"):
+        return
+    if metafunc.config.getoption("--postgres"):
+        metafunc.parametrize("store", ["postgresql"])
+    elif metafunc.module.__name__.removeprefix("test_") in ON_BOTH_ENGINES and _SERVED & {*metafunc.fixturenames}:
+        metafunc.parametrize("store", ["sqlite", "postgresql"])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -53,8 +67,14 @@ def postgres(cluster):
         yield url
 
 
+@pytest.fixture
+def store():
+    """The engine of the home's database."""
+    return "sqlite"
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch, request):
+def home(tmp_path, monkeypatch, request, store):
     for name in list(os.environ):
         if name.startswith(("KENNING_", "GIT_", *HOSTS_VARIABLES)):
             monkeypatch.delenv(name)
@@ -71,7 +91,7 @@ def home(tmp_path, monkeypatch, request):
     }
     for name, value in environment.items():
         monkeypatch.setenv(name, str(value))
-    if request.config.getoption("--postgres") and not request.node.get_closest_marker("sqlite_only"):
+    if store == "postgresql":
         monkeypatch.setenv("KENNING_DATABASE", request.getfixturevalue("postgres"))
     home = Home()
     home.create()

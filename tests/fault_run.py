@@ -100,7 +100,7 @@ class Run:
         return server.start()
 
     def kill_migration(self):
-        """On SQLite, from format 1. PostgreSQL's first format is the latest, so there it is the making of the tables."""
+        """On SQLite, from format 1. PostgreSQL has no earlier format, so there it is the making of the tables."""
         if not self.migration_steps:
             self.migration_steps = self.migrate(None)
         self.migrate(self.chance.randrange(self.migration_steps))

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import subprocess
 import threading
 import time
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import psycopg
 from starlette.testclient import TestClient
 
 from kenning import folders
@@ -16,6 +18,7 @@ from kenning.home import LAUNCHER
 from kenning.memory.service import Service
 from kenning.server.app import create_app
 from kenning.server.guard import Access
+from kenning.store import schema
 
 ROOT = Path(__file__).parents[1]
 ROOT_KEY = "the-root-key"
@@ -170,7 +173,14 @@ def web(pages):
 
 
 def files_holding(folder, text):
-    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+    """With the tables that do, if the folder is a home on PostgreSQL."""
+    found = [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+    if (folder / "database.txt").exists():
+        with psycopg.connect(os.environ["KENNING_DATABASE"]) as database:
+            for table in schema.metadata.tables:
+                cells = (cell for row in database.execute(f"SELECT * FROM {table}") for cell in row)
+                found += {table for one in cells if text.encode() in (one if type(one) is bytes else str(one).encode())}
+    return found
 
 
 def server_pid(home):

@@ -2,9 +2,7 @@
 
 import json
 import re
-import sqlite3
 import subprocess
-from contextlib import closing
 from io import BytesIO
 from itertools import product
 from zipfile import ZipFile
@@ -53,12 +51,10 @@ def stock(ada, folder):
     return {"id": ["s", commit, job], "upload": ada.upload("u.md", SKILL.format(MARK))}
 
 
-def rows_of(home, *owner):
-    with closing(sqlite3.connect(home.database)) as database:
-        space = database.execute("SELECT id FROM spaces WHERE account = ? AND owner = ?", owner).fetchone()
-        owned = [table.name for table in schema.metadata.sorted_tables if "space_id" in table.c]
-        found = {name: database.execute(f"SELECT * FROM {name} WHERE space_id = ?", space).fetchall() for name in owned}
-        return found, database.execute("SELECT * FROM users WHERE account = ? AND name = ?", owner).fetchall()
+def rows_of(server, account, user):
+    with server.service.memory(account, user).space.read() as rows:
+        owned = {table.name: rows.all(table) for table in schema.metadata.sorted_tables if "space_id" in table.c}
+        return owned, rows.all(schema.users, account=account, name=user)
 
 
 def attempts(names, folder):
@@ -85,10 +81,10 @@ def text_of(response):
 
 
 @pytest.mark.parametrize("who", ["acme/bob", "acme/boss", "rival/ada", "root"])
-def test_every_route_and_tool_keeps_users_apart(server, people, home, repository, who):
+def test_every_route_and_tool_keeps_users_apart(server, people, repository, who):
     folder, ada, other = repository("shop"), people["acme/ada"], people.get(who) or server.with_key(ROOT_KEY)
     names = stock(ada, folder)
-    before, worked = rows_of(home, "acme", "ada"), set()
+    before, worked = rows_of(server, "acme", "ada"), set()
     parameters = {"id": names["id"], "name": ["release", "queue", *tools.TOOLS], "archive": ["archive_001"]}
     parameters |= {"account": ["acme"], "user": ["ada"]}
     # An admin may manage a user, which is to replace their key or delete them.
@@ -101,7 +97,7 @@ def test_every_route_and_tool_keeps_users_apart(server, people, home, repository
                 assert MARK not in text_of(response), (path, given["uri"])
                 assert response.status_code < 500, (path, response.text)
                 worked |= {route.path} if response.status_code < 300 else set()
-    assert rows_of(home, "acme", "ada") == before
+    assert rows_of(server, "acme", "ada") == before
     assert ada.call("POST", "/skills/validate", {"temp_file_id": names["upload"]})["description"] == MARK
     assert len(worked) > (2 if who == "root" else 40)
 

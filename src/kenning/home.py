@@ -14,6 +14,8 @@ class Home:
     def __init__(self, path: Path | None = None) -> None:
         self.path = (path or Path(os.environ.get("KENNING_HOME") or "~/.kenning")).expanduser().absolute()
         self.database = self.path / "kenning.db"
+        self.last_database = self.path / "database.txt"
+        """Names the PostgreSQL database that it was last served from, without its password."""
         self.settings = self.path / "config.toml"
         self.key_file = self.path / "key"
         self.team = self.path / "team.json"

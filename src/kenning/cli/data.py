@@ -19,7 +19,7 @@ def _own_home() -> Home:
     home, is_on_postgres = Home(), bool(os.environ.get("KENNING_DATABASE"))
     with suppress(Invalid):  # Broken settings are no reason to go without a backup.
         is_on_postgres = bool(settings.load(home.settings).database)
-    if is_on_postgres:
+    if is_on_postgres or home.last_database.exists():
         raise Invalid("This home's memory is in PostgreSQL. Use pg_dump and pg_restore: see docs/deployment.md.")
     return home
 

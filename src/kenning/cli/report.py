@@ -84,6 +84,7 @@ def unsent(link: Answer) -> str:
 
 def status(found: Answer) -> str:
     lines = [("Server", f"{found['url']}, version {found['version']}"), ("Home", found["home"])]
+    lines.append(("Database", found.get("database")))
     if link := found.get("link"):
         lines += [
             ("Team", f"{link['url']}, as {link['user']}" + f", version {link['version']}" * bool(link["version"])),

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from kenning import team
 from kenning.errors import Invalid
-from kenning.home import Home, proof
+from kenning.home import Home
 from kenning.memory import accounts, uploads
 from kenning.memory.capture import Capture
 from kenning.memory.embedding import Embedding
@@ -50,9 +50,8 @@ class Service:
         self.identity = (account, user)
         """Whom the home's own key stands for."""
         self.link = Link(linked) if (linked := team.load(home)) else None
-        self.database = open_database(self.settings().database or home.database)
+        self.database = open_database(home, self.settings().database)
         if self.database.is_shared:
-            self.database.server = proof(home.key(), "server", 0)[:16]
             shutil.rmtree(home.uploads, ignore_errors=True)  # Copies that a killed server left.
         self.space = Space(self.database, account, SHARED)
         """For the rows that are the server's own."""

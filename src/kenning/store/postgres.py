@@ -104,7 +104,8 @@ class _Reader:
 class PostgreSQL(Database):
     is_shared = True
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, server: str = "") -> None:
+        self.server = server
         self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
         host, port, name = (self._parameters.get(key, "") for key in ("host", "port", "dbname"))
         self.name = f"postgresql://{host}{f':{port}' * bool(port)}/{name}"

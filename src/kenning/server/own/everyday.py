@@ -82,6 +82,8 @@ def status(call: Call, given: Status) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         server: dict[str, Any] = {"version": __version__, "home": str(call.memory.home.path), "jobs": jobs.recent(rows)}
         server["distillation"] = ledger.overview(rows, call.memory.settings())
+    if call.identity.local and call.service.database.is_shared:
+        server["database"] = call.service.database.name
     following = call.service.follower.summary() if call.identity.local else []
     server["vault"] = call.service.vault.state() if call.identity.local else None
     return server | call.memory.status(given.place) | {"following": following, "link": None}
