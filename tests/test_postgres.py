@@ -219,6 +219,25 @@ def test_a_server_that_lost_its_lease_is_fenced_off(pair, cluster):
         assert (jobs.get(rows, id).result, rows.count(schema.notices)) == ({"by": "two"}, 0)
 
 
+def test_a_server_that_falls_silent_loses_its_lease_and_its_half_made_write(postgres, monkeypatch):
+    with closing(PostgreSQL(postgres)) as lively:
+        space = Space(lively, "a", "b")
+        monkeypatch.setattr("kenning.store.postgres.LEASE_SECONDS", 2)
+        with (
+            closing(PostgreSQL(postgres)) as silent,
+            silent.lease(space.id, "work") as is_its,
+            pytest.raises(Unavailable, match="cannot be used now"),
+            Space(silent, "a", "b").write() as stalled,
+        ):
+            stalled.put(schema.notices, [{"name": "stalled"}, {"name": "stalled too"}])
+            with space.write() as rows:
+                rows.put(schema.notices, [{"name": "lively"}])
+            with lively.lease(space.id, "work") as is_ours:
+                assert (is_its, is_ours) == (True, True)
+        with space.read() as rows:
+            assert rows.column(schema.notices, "name") == ["lively"]
+
+
 def test_a_passage_is_embedded_once_and_a_commit_distilled_once(homes, endpoint):  # noqa: F811
     with closing(Endpoint()) as model:
         model.otherwise = answer(item("We decided that releases are cut from harbor."))

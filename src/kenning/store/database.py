@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, Protocol
@@ -15,7 +15,7 @@ to_json = partial(json.dumps, ensure_ascii=False)
 
 class Cursor(Protocol):
     def execute(self, sql: str, values: Sequence[Any], /) -> "Cursor": ...
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+    def executemany(self, sql: str, rows: Sequence[Sequence[Any]], /) -> object: ...
     def fetchall(self) -> list[Any]: ...
 
 

@@ -5,8 +5,10 @@ import threading
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
+from itertools import chain, count
 from typing import Any, cast
 
 import psycopg
@@ -26,11 +28,12 @@ Driver = psycopg.Connection[Any]
 LEASE_SECONDS = 30
 """A server that is silent for this long loses its leases, and the locks of a write that it had begun."""
 _CONNECTIONS, _WRITERS = 16, 10  # A writer may read beside its transaction, so some are always left for that.
+_ROWS_AT_ONCE = 200
 _DEFAULTS = {"application_name": "kenning", "connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 # Every query has an index. A plan that was made while a table was empty would otherwise go on scanning it.
-_SESSION = f"""
+_SESSION = """
     SET enable_seqscan = off; SET jit = off; SET default_transaction_isolation = 'read committed';
-    SET idle_in_transaction_session_timeout = '{LEASE_SECONDS}s'; SET lock_timeout = '{2 * LEASE_SECONDS}s';
+    SET idle_in_transaction_session_timeout = '{0}s'; SET lock_timeout = '60s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"""
 _HOLD = "SELECT 1 FROM spaces WHERE id = {:d} FOR NO KEY UPDATE"
 _SCHEMA_LOCK = int.from_bytes(b"kenning")
@@ -74,8 +77,15 @@ class _Transaction:
         self.raw.execute(sql.encode(), values, binary=True)
         return self
 
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self.raw.executemany(sql.encode(), rows)
+    def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+        """An insert. The driver would use a pipeline, after which PostgreSQL never times the transaction out."""
+        found = []
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            values, is_common = list(chain.from_iterable(some)), len(some) < 5
+            self.raw.execute(_widened(sql, len(some)), values, binary=True, prepare=None if is_common else False)
+            found += self.fetchall()
+        return found
 
     def fetchall(self) -> list[Any]:
         return [] if self.raw.rownumber is None else self.raw.fetchall()
@@ -94,7 +104,7 @@ class _Reader:
                 break
         return self
 
-    def executemany(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+    def executemany(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         raise TypeError("A reader cannot write.")
 
     def fetchall(self) -> list[Any]:
@@ -140,7 +150,7 @@ class PostgreSQL(Database):
         connection = psycopg.connect(autocommit=True, **self._parameters)
         connection.adapters.register_dumper(str, _TextDumper)
         connection.adapters.register_loader("text", _TextLoader)
-        connection.execute(_SESSION.encode())
+        connection.execute(_SESSION.format(LEASE_SECONDS).encode())
         return connection
 
     @contextmanager
@@ -193,10 +203,7 @@ class PostgreSQL(Database):
             cursor.raw.execute(_HOLD.format(space_id).encode(), prepare=False)
 
     def inserted(self, cursor: Cursor, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
-        if len(rows) < 3:
-            return super().inserted(cursor, sql, rows)
-        (raw := cast(_Transaction, cursor).raw).executemany(sql.encode(), rows, returning=True)
-        return [result.fetchall()[0][0] for result in raw.results()]
+        return sorted(id for (id,) in cast(_Transaction, cursor).executemany(sql, rows))
 
     def version_after(self, version: int) -> int:
         """By the clock, so that none is used twice when the database is restored, and an index can tell that it was."""
@@ -256,6 +263,14 @@ class PostgreSQL(Database):
         if isinstance(error, psycopg.OperationalError) or state in ("25006", "25P03", "57P05"):
             return Disconnected(f"{self.name} cannot be used now ({said.rstrip('.')}).")
         return RuntimeError(f"PostgreSQL answered {type(error).__name__}: {said}")
+
+
+@lru_cache(256)
+def _widened(insert: str, rows: int) -> bytes:
+    """From one row to several."""
+    head, row, tail = re.split(r"(\(\$1\b[^)]*\))", insert)
+    numbers = count(1)
+    return (head + re.sub(r"\d+", lambda _: str(next(numbers)), ",".join([row] * rows)) + tail).encode()
 
 
 @contextmanager
