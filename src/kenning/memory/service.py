@@ -49,7 +49,7 @@ class Service:
             raise Invalid(f"{home.settings}: identity must be an account and a user, as in default/default.")
         self.identity = (account, user)
         """Whom the home's own key stands for."""
-        self.link = Link(linked) if (linked := team.load(home)) else None
+        self.link = Link(linked, self.settings) if (linked := team.load(home)) else None
         self.database = open_database(home, self.settings().database)
         if self.database.is_shared:
             shutil.rmtree(home.uploads, ignore_errors=True)  # Copies that a killed server left.
