@@ -16,6 +16,8 @@ class ScriptedModel:
         self.on_request = lambda: None
         self.lent, self.distil = [], lambda prompt: '{"memories": []}'
         """The requests that were made to distil, and what answers them."""
+        self.used = 10
+        """How many tokens each request is said to hold."""
         self._replies = deque()
         model = self
 
@@ -73,7 +75,7 @@ class ScriptedModel:
         ):
             self.lent.append(request)
             reply = self.distil(prompt)
-        events = _responses(reply) if "input" in request else _messages(reply, request.get("model"))
+        events = _responses(reply) if "input" in request else _messages(reply, request.get("model"), self.used)
         return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
 
 
@@ -85,7 +87,7 @@ def _id(kind):
     return f"{kind}_{uuid.uuid4().hex[:12]}"
 
 
-def _messages(reply, model):
+def _messages(reply, model, used):
     if isinstance(reply, str):
         block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}, "end_turn"
     else:
@@ -93,7 +95,7 @@ def _messages(reply, model):
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(reply[1])}, "tool_use"
     message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": model, "content": []}
     return [
-        {"type": "message_start", "message": message | {"usage": {"input_tokens": 10, "output_tokens": 0}}},
+        {"type": "message_start", "message": message | {"usage": {"input_tokens": used, "output_tokens": 0}}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
