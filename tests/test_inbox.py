@@ -4,11 +4,13 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from logs import ClaudeCode, assistant, user
 from support import files_holding, kenning
+from teams import Team
 
 from kenning.errors import KenningError
 from kenning.git import Repository
@@ -83,8 +85,10 @@ def test_a_card_is_taken_once_and_its_patch_is_applied_only_on_request(sync, des
 
     shutil.rmtree(sync / "taken")
     assert "taken before" in kenning("inbox", "take", str(copy), cwd=laptop, ok=False)
-    kenning("forget", "--text", "Never use floats", "--yes")
-    assert files_holding(home.path, "use floats") == []
+    kenning("redact", "floats", "--yes")
+    assert "Never use [redacted]." in kenning("handoff", f"card-{sent['id']}")
+    kenning("forget", "--text", "Never use", "--yes")
+    assert files_holding(home.path, "Never use") == []
 
 
 def test_a_refusal_leaves_the_card_waiting(sync, desk, laptop):
@@ -101,6 +105,19 @@ def test_a_refusal_leaves_the_card_waiting(sync, desk, laptop):
     (laptop / "cart.py").write_text("# cart.py\ntotal = 0\n")
     assert "It was applied." in kenning("inbox", "take", sent["id"], "--apply", cwd=laptop)
     assert tree(laptop) == tree(desk)
+
+
+def test_with_a_team_server_the_patch_stays_off_it_and_no_machine_takes_a_card_again(tmp_path, monkeypatch, repository):
+    with closing(Team(tmp_path, monkeypatch, repository)) as team:
+        desk = team.machine("desk", "ada")
+        (desk.shop / "cart.py").write_text("bluefinch = 1\n")
+        card = send(desk.shop, "-o", str(tmp_path))["path"]
+        laptop = team.machine("laptop", "ada")
+        assert "Never use floats." in laptop.run("inbox", "take", card, "--apply")
+        assert tree(laptop.shop) == tree(desk.shop)
+        assert "taken before" in desk.run("inbox", "take", card, ok=False)
+        assert not team.network.carried(json.loads(Path(card).read_text())["card"]["patch"])
+        assert not team.network.carried("bluefinch")
 
 
 def test_a_damaged_card_gets_a_clear_message_and_changes_nothing(sync, desk, laptop):

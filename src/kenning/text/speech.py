@@ -12,7 +12,7 @@ _OPENING = re.compile(
     r"|(memory-(?:policy|skills|index)|openviking-context|relevant-memories|system-reminder)\b[^>\n]{0,200}>)",
     re.MULTILINE,
 )
-_CARD = re.compile(rf'<(handoff) session="([^"\n]{{1,1600}})">\s{{1,20}}{re.escape(CARD_PREAMBLE)}')
+_CARD = re.compile(rf'<(handoff) session="([^"\n]{{1,3100}})">\s{{1,20}}{re.escape(CARD_PREAMBLE)}')
 
 
 def spoken(text: str) -> str:

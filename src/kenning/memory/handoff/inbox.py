@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,7 +64,7 @@ def read(path: Path) -> Parcel:
         raise Invalid(f"{damaged}: it is not whole UTF-8 JSON. Nothing was changed.") from None
     if not isinstance(whole, dict) or "kenning_handoff" not in whole:
         raise Invalid(f"{path} is not a handoff card. Nothing was changed.")
-    if whole["kenning_handoff"] != FORMAT:
+    if isinstance(format := whole["kenning_handoff"], int) and format > FORMAT:
         raise Invalid(f"{path} is a card of a newer Kenning. Upgrade this one. Nothing was changed.")
     if whole.get("sha256") != _checksum(whole.get("card")):
         raise Invalid(f"{damaged}: its checksum does not match. Nothing was changed.")
@@ -127,4 +128,5 @@ def _files(place: Path) -> list[Path]:
 
 def _checksum(content: Any) -> str:
     """Of the data and not of its spelling, so saving the file again does no harm."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    spelling = unicodedata.normalize("NFC", json.dumps(content, sort_keys=True, ensure_ascii=False))
+    return hashlib.sha256(spelling.encode()).hexdigest()

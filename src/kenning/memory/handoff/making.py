@@ -10,10 +10,13 @@ from dataclasses import asdict, replace
 from itertools import islice
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from kenning.errors import AlreadyExists, Invalid
 from kenning.memory import block, earlier, projects, sessions, tombstones
 from kenning.memory.handoff import card
 from kenning.memory.handoff.card import Item, Section
+from kenning.memory.handoff.inbox import Counts, Lines, Text
 from kenning.memory.passages import Scopes, within
 from kenning.memory.projects import Mode, Project
 from kenning.memory.threads import outline
@@ -31,6 +34,14 @@ _LONGEST_TITLE = 72  # Bytes, which leaves room for the number in DSH's 80.
 _NUMBERED = re.compile(r"(.*?) ?[(（](\d{1,3})[)）]")
 _INHERITED = (Section.GOAL, Section.REQUIREMENTS, Section.DECISIONS, Section.FILES, Section.COMMANDS)
 _OUTCOMES = {Verdict.PASS: "succeeded", Verdict.FAIL: "FAILED", Verdict.INCONCLUSIVE: "outcome unknown"}
+
+
+class Held(BaseModel):
+    """What is kept of a card that came as a file."""
+
+    about: Text
+    lines: Lines
+    left_out: Counts = {}
 
 
 def card_of(rows: Rows, session: Record, scopes: Scopes, title: str = "") -> dict[str, Any]:
@@ -54,13 +65,12 @@ def card_of(rows: Rows, session: Record, scopes: Scopes, title: str = "") -> dic
     }
 
 
-def receive(
-    rows: Rows, project: Project, id: str, title: str, about: str, items: list[Item], left_out: dict[Section, int]
-) -> Record:
+def receive(rows: Rows, project: Project, id: str, title: str, held: Held) -> Record:
     """Its addresses are another store's, so they go. None of it becomes speech, or is recalled."""
-    session, items = sessions.create(rows, RECEIVED + id), [replace(item, uri="") for item in items]
-    held = {"about": about, "lines": [asdict(item) for item in items], "left_out": left_out}
-    said = Message(HANDOFF, card.make(session.name, about, items, left_out).text, attachments=[held], imported=True)
+    session = sessions.create(rows, RECEIVED + id)
+    held = Held(about=held.about, lines=[replace(item, uri="") for item in held.lines], left_out=held.left_out)
+    text = card.make(session.name, held.about, held.lines, held.left_out).text
+    said = Message(HANDOFF, text, attachments=[held.model_dump(mode="json")], imported=True)
     sessions.add(rows, session, [(project.id, sessions.clean(said, set()))])
     rows.update(schema.sessions, {"title": " ".join(redact(title).split())}, id=session.id)
     return sessions.get(rows, session.name)
@@ -93,10 +103,10 @@ def _gather(rows: Rows, last: Record, scopes: Scopes) -> tuple[list[Item], dict[
     missing = dict.fromkeys(Section, 0)
     for session, until in waiting:
         links = rows.all(schema.messages, "time text attachments", "time id", session_id=session.id, role=HANDOFF)
-        if held := next((one.attachments[0] for one in links if one.attachments), None):
-            parts.append([Item(**line | {"section": Section(line["section"])}) for line in held["lines"]])
-            missing = {one: count + held["left_out"].get(one, 0) for one, count in missing.items()}
-            notes += [held["about"]] if session is last else []
+        if held := _held(links):
+            parts.append(held.lines)
+            missing = {one: count + held.left_out.get(one, 0) for one, count in missing.items()}
+            notes += [held.about] if session is last else []
             continue
         parts.append(list(_items(outline.build(rows, session, scopes, until=until))))
         sources = [(one.text, one.time) for one in links if one.time <= until]
@@ -110,6 +120,13 @@ def _gather(rows: Rows, last: Record, scopes: Scopes) -> tuple[list[Item], dict[
                 seen.add(name)
                 waiting.append((found, time or LAST_TIME))
     return _merged(parts), missing, notes
+
+
+def _held(links: list[Record]) -> Held | None:
+    try:
+        return Held.model_validate(links[0].attachments[0])
+    except (IndexError, ValidationError):  # The user may have had any word of it struck out.
+        return None
 
 
 def _merged(parts: list[list[Item]]) -> list[Item]:

@@ -8,7 +8,7 @@ from kenning.errors import Denied, NotFound
 from kenning.memory import earlier, projects
 from kenning.memory.handoff import making
 from kenning.memory.handoff.card import SWITCHED_OFF
-from kenning.memory.handoff.inbox import Counts, Lines, Text
+from kenning.memory.handoff.inbox import Text
 from kenning.memory.projects import Mode, Project
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
@@ -28,12 +28,9 @@ class Relay(InFolder):
     host: str = "dsh"
 
 
-class Received(InFolder):
+class Received(InFolder, making.Held):
     id: str = Field(pattern="^[0-9a-f]{12}$")
     title: Text
-    about: Text
-    lines: Lines
-    left_out: Counts = {}
     dry_run: bool = False
 
 
@@ -58,7 +55,7 @@ def receive(call: Call, given: Received) -> dict[str, Any] | None:
         if given.dry_run:
             return None
         project = projects.ensure(rows, given.folder)
-        session = making.receive(rows, project, given.id, given.title, given.about, given.lines, given.left_out)
+        session = making.receive(rows, project, given.id, given.title, given)
         return making.card_of(rows, session, None)
 
 
