@@ -9,7 +9,7 @@ import pytest
 from distilling import Endpoint
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Api, files_holding, kenning
+from support import ROOT_KEY, Api, files_holding, kenning
 from working import edited, planned, ran, work
 
 from kenning.distil import summaries
@@ -197,6 +197,19 @@ def test_notes_are_redacted_exported_and_forgotten(api, shop, home):
     api.own("forget", project="shop")
     assert written(api) == ["The password is [redacted]", "The door code is [redacted]."]
     assert [files_holding(home.path, text) for text in ("hunter22", "Bluefinch", "zq81kk", "heron")] == [[]] * 4
+
+
+def test_notes_are_each_users_own_and_count_against_their_limit(home):
+    home.settings.write_text('embedder = "none"\nuser_megabytes = 1\n')
+    with Api(home, "keys") as api:
+        id = api.own("journal/note", text="Mine.")["id"]
+        made = api.with_key(ROOT_KEY).call("POST", "/admin/accounts/default/users", {"user_id": "ada"})
+        ada = api.with_key(made["user_key"])
+        assert (written(ada), refused(ada, "journal/remove", id=id)) == ([], f"The journal has no note {id}.")
+        for _ in range(50):
+            ada.own("journal/note", text="x" * 20_000)
+        assert "may hold 1 MB" in refused(ada, "journal/note", text="x")
+        assert written(api) == ["Mine."]
 
 
 def test_a_summary_is_made_on_request_and_counts_against_the_cap(endpoint, api, shop, home):

@@ -32,4 +32,4 @@ def markdown(receipt: dict[str, Any], most: int | None = None) -> str:
 def _line(line: dict[str, Any], mark: str) -> str:
     label, evidence = worded(line["kind"], line["facts"], lambda name, text: (plain if name in _PROSE else code)(text))
     mark = "🔴 **Failed:**" if line["failed"] else "🟡" if line["facts"].get("stale") and evidence else mark
-    return f"- {mark} {label}: {evidence or _EMPTY_SLOT}"
+    return f"- {mark} {label.rstrip('.。')}: {evidence or _EMPTY_SLOT}"

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from kenning.errors import Exhausted
-from kenning.store.schema import files, messages, versions
+from kenning.store.schema import files, journal, messages, versions
 
 if TYPE_CHECKING:
     from kenning.store.space import Rows
 
-_COUNTED = ((messages, "text tools attachments"), (files, "size"), (versions, "text"))
+_COUNTED = ((messages, "text tools attachments"), (files, "size"), (versions, "text"), (journal, "text"))
 _UNSEEN = 0.02  # Other servers write too. Each counts again once it has itself added this share of the limit.
 
 

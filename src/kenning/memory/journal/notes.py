@@ -20,6 +20,7 @@ LONGEST = 20_000
 
 def add(rows: Rows, day: date, zone: Zone, peer: str, text: str, force: bool) -> int:
     require_open(day, zone, force)
+    rows.space.quota.admit(rows, [len(text)])
     times = span(day, day + timedelta(1), zone)
     return rows.add(journal, state=NOTE, name=day.isoformat(), peer=peer, text=clean(text), task={}, **times)
 
@@ -33,6 +34,7 @@ def change(rows: Rows, id: int, zone: Zone, text: str | None, force: bool) -> No
     if text is None:
         drop(rows, [row])
     else:
+        rows.space.quota.admit(rows, [len(text) - len(row.text)])
         rows.update(journal, {"text": clean(text), "updated_at": now()}, id=id)
 
 

@@ -112,6 +112,7 @@ def _note(rows: Rows, note: Note) -> Outcome:
     """Like a file, it arrives once, and of two wordings the later stands."""
     name, text = loading.note_name(note.day, note.created_at), notes.clean(note.text)
     arrived = [rows.space.identify(f"arrived {name}")]
+    rows.space.quota.admit(rows, [len(text)])
     if stored := rows.first(schema.journal, state=notes.NOTE, name=note.day, created_at=note.created_at):
         later = {"text": text, "updated_at": note.updated_at}
         rows.update(schema.journal, later, id=stored.id, updated_at__lt=note.updated_at)

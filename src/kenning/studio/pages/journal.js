@@ -7,7 +7,7 @@ import { href, state } from '../state.js'
 import { html, useEffect, useState } from '../view.js'
 import { dated, t } from '../words.js'
 
-const [SHOWN, FILES_SHOWN, POLL_MS] = [10, 6, 3000]
+const [SHOWN, FILES_SHOWN, POLL_MS] = [6, 6, 3000]
 const TONES = { pass: 'good', fail: 'bad' }
 const units = () => ({ week: t('Week'), month: t('Month'), quarter: t('Quarter'), year: t('Year') })
 /** A day of the calendar is the same in every zone. */
@@ -92,8 +92,10 @@ function Overview({ page }) {
     html`<a class="button quiet" href=${href('journal', to)} aria-label=${label} title=${label}>${sign}</a>`
   return html`<section class="card journal ${unit}" aria-label=${page.name}>
     <div class="row">
-      <h2>${page.name}</h2>
-      <span class="grow muted small">${between(page, { year: 'numeric' })}</span>
+      <div class="grow">
+        <h2>${page.name}</h2>
+        <p class="muted small">${between(page, { year: 'numeric' })}</p>
+      </div>
       <div class="row tight">
         ${dayIn(page) !== page.today && html`<a class="button quiet" href=${href('journal', unit)}>${t('Today')}</a>`}
         ${step(page.previous, t('Earlier'), '‹')} ${step(page.next, t('Later'), '›')}
@@ -108,7 +110,11 @@ function Overview({ page }) {
         <p>
           ${[t('{n} session|{n} sessions', { n: totals.sessions }), prompts(totals.prompts), t('{n} day|{n} days', { n: totals.days })].join(' · ')}
         </p>
-        <${Facts} of=${[...(state.project ? [] : shares(totals.projects, t)), ...shares(totals.agents)]} />`
+        <div class="row apart">
+          ${!state.project && html`<${Facts} of=${shares(totals.projects, t)} />`}<${Facts}
+            of=${shares(totals.agents)}
+          />
+        </div>`
     }
   </section>`
 }

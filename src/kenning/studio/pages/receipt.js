@@ -51,11 +51,24 @@ export function Receipt({ session }) {
             <button onClick=${() => save('receipt.json', JSON.stringify(receipt, null, 2))}>JSON</button>
           </div>
         </div>
+        <${Tally} receipt=${receipt} />
         ${Object.keys(groups()).map((name) => html`<${Group} name=${name} lines=${receipt[name]} words=${words} />`)}
         <p class="muted small">
           ${t('Studio runs no command. To add one to a receipt, run')} <code>kenning receipt --run "…"</code>
         </p>`}
   <//>`
+}
+
+function Tally({ receipt }) {
+  const failed = receipt.verified.filter((line) => line.failed).length
+  const tones = {
+    verified: failed || !receipt.verified.length ? '' : 'good',
+    local: receipt.local.length ? 'warn' : '',
+  }
+  return html`<div class="row">
+    ${failed > 0 && html`<${Badge} tone="bad">${t('failed')} ${failed}<//>`}
+    ${Object.entries(groups()).map(([name, [title]]) => html`<${Badge} tone=${tones[name]}>${title} ${receipt[name].length}<//>`)}
+  </div>`
 }
 
 function Group({ name, lines, words }) {
