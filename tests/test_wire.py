@@ -14,7 +14,7 @@ def test_health_and_status(api):
     assert api.http.get("/health").json() == {
         "status": "ok",
         "healthy": True,
-        "version": "0.1.0",
+        "version": "0.2.0",
         "auth_mode": "api_key",
         "account_id": "default",
         "user_id": "default",
