@@ -31,6 +31,8 @@ class Neighbours:
     ) -> None:
         self._home, self._database = home, database
         self._indexers, self._drop, self._resume_jobs = indexers, drop, resume_jobs
+        self._stamps: dict[int, snapshot.Stamp | None] = {}
+        """As last read. A snapshot is only ever replaced by a later one, so it is as sound as its last stamp."""
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="neighbours", daemon=True)
 
@@ -63,14 +65,18 @@ class Neighbours:
     def _look(self) -> None:
         indexers = {indexer.space.id: indexer for indexer in self._indexers()}
         paths = snapshots_in(self._home.snapshots)
-        stamps = {id: snapshot.stamp_of(path) for id, path in paths.items()}
-        found = space.states(self._database, [*indexers, *stamps])
-        for id, stamp in stamps.items():
-            state = found.get(id)
-            if not (stamp and state and stamp.epoch == state.epoch and stamp.version >= (state.purged or 0)):
-                indexers[id].purge() if id in indexers else snapshot.discard(paths[id])
+        found = space.states(self._database, [*indexers, *paths])
+        for id, path in paths.items():
+            if not _is_sound(self._stamps.get(id), found.get(id)):
+                self._stamps[id] = snapshot.stamp_of(path)
+                if not _is_sound(self._stamps[id], found.get(id)):
+                    indexers[id].purge() if id in indexers else snapshot.discard(path)
         for id, indexer in indexers.items():
             if id not in found or found[id].epoch != indexer.space.epoch:
                 self._drop(indexer)
             elif found[id].version != indexer.space.noticed and indexer.is_ready():
                 indexer.space.notice()
+
+
+def _is_sound(stamp: snapshot.Stamp | None, state: space.Record | None) -> bool:
+    return bool(stamp and state and stamp.epoch == state.epoch and stamp.version >= (state.purged or 0))

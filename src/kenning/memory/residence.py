@@ -1,5 +1,6 @@
 """Which indexes stay in memory: those that were used lately, as far as they fit. The rest load again when asked for."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -43,13 +44,15 @@ class Residence:
     def trim(self) -> bool:
         """Unload what is idle or does not fit, the longest unused first. Returns whether any is left to look after."""
         settings, sizes = self._settings(), self.sizes()
-        excess = sum(sizes.values()) - settings.index_megabytes * 1_000_000
+        before, excess = self.unloaded, sum(sizes.values()) - settings.index_megabytes * 1_000_000
         for indexer in sorted(sizes.keys() - self.kept, key=lambda one: one.used_at):
             idle = time.monotonic() - indexer.used_at
             is_due = idle >= settings.unload_seconds or (excess > 0 and idle >= _IN_USE_SECONDS)
             if is_due and not self._closed and indexer.unload():
                 excess -= sizes.pop(indexer)
                 self.unloaded += 1
+        if self.unloaded > before:
+            _give_back()
         return bool(sizes.keys() - self.kept)
 
     def _run(self) -> None:
@@ -60,3 +63,11 @@ class Residence:
                 self._woken.wait(_IN_USE_SECONDS)
             else:
                 self._woken.wait()
+
+
+def _give_back() -> None:
+    """glibc keeps what a thread frees for that thread's later use, and the next index is loaded by another."""
+    if sys.platform == "linux":
+        import ctypes
+
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # musl has none, and needs none.
