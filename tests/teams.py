@@ -83,11 +83,13 @@ class Team:
         machine.shop = self._repository(f"disks/{name}/shop", "git@git.example:team/shop.git")
         machine.use()
         if user:
-            linking.link(machine.home, self.network.url, self.keys[user], allow_http=False)
+            self.link(user)
         return machine
 
-    def link(self, user, *more):
-        return kenning("setup", *more, "--url", self.network.url, "--key", self.keys[user])
+    def link(self, user):
+        """The machine that is in use, as `kenning setup --url` does."""
+        linking.link(Home(), self.network.url, self.keys[user], allow_http=False)
+        client.stop(Home())
 
     def said(self, user):
         """Every message that the server holds for a user, asked of it directly."""

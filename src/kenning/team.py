@@ -17,7 +17,6 @@ class Team:
     user: str = ""
     space: str = ""
     """Names the user's memory there, whatever becomes of the address and the key."""
-    since: int = 0
 
     def __post_init__(self) -> None:
         try:

@@ -14,7 +14,6 @@ from kenning.cli.terminal import say
 from kenning.errors import Invalid, KenningError, Unavailable
 from kenning.home import Home
 from kenning.memory.team.link import Link
-from kenning.records import now
 from kenning.team import Team
 
 
@@ -28,10 +27,8 @@ def link(home: Home, url: str, key: str | None, allow_http: bool) -> None:
         hello = Link(asked).call("link/hello")
     except KenningError as error:
         raise KenningError(f"{error} Nothing was changed.") from None
-    asked, old = replace(asked, user=hello["user"], space=hello["space"], since=now()), _current(home)
-    if old and old.space == asked.space:
-        asked = replace(asked, since=old.since)
-    elif old:
+    asked, old = replace(asked, user=hello["user"], space=hello["space"]), _current(home)
+    if old and old.space != asked.space:
         client.connect(home).call("link/leave")
         say(f"What you stored as {old.user} stays at {old.url}.")
     team.save(home, asked)
@@ -52,7 +49,7 @@ def unlink(home: Home, bring: bool) -> None:
             say("What you have forgotten on the team server may still be in this home's own store.")
         else:
             say(tally("Brought back", result["brought"]) if bring else "Nothing was brought back.")
-        server.call("link/leave")
+        server.call("link/leave", bring=bring)
         say(f"Unlinked. What you stored as {old.user} stays at {old.url} until you forget it or an admin removes you.")
     elif not home.team.exists():
         say("This home was not linked to a team server.")

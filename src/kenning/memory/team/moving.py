@@ -49,11 +49,12 @@ def has_moved(rows: Rows, link: Link, stage: str = _ENDED) -> bool:
     return bool(rows.first(schema.notices, name=f"{stage} {link.team.space}"))
 
 
-def leave(memory: Memory, link: Link) -> None:
-    """The logs still hold what was said while linked, and forgotten since. Only an import may take that."""
+def leave(memory: Memory, link: Link, has_brought: bool) -> None:
+    """The logs still hold what was sent to the team server, and forgotten there. Only an import may take that."""
     with memory.space.write() as rows:
-        rows.add(schema.silences, since=link.team.since, until=now())
-        rows.delete(schema.bookmarks)
+        rows.add(schema.silences, since=0, until=now())
+        if not has_brought:
+            rows.delete(schema.bookmarks)
         rows.delete(schema.notices, name=[f"{stage} {link.team.space}" for stage in (BEGUN, _ENDED)])
 
 

@@ -89,6 +89,13 @@ def _file(rows: Rows, file: File) -> Outcome:
     arrived, project = rows.space.identify(f"arrived {file.path} {file.text}"), projects.find(rows, file.place)
     has_arrived, path = bool(tombstones.among(rows, [arrived])), _path(file.path, project.peer)
     stored, was_buried = _counterpart(rows, path, file.text), tombstones.has_file(rows, path, file.text)
+    if not stored and rows.space.on_this_disk:  # It may have left from this home's account, and be back.
+        stored = rows.shared.first(
+            schema.files,
+            path=[path[2:], f"agent/{path[2:]}"],
+            is_dir=file.is_dir,
+            text="" if file.is_dir else file.text,
+        )
     if stored and stored.is_dir != file.is_dir:
         return Outcome(Counter([_CLASHING]))
     is_same = stored and (file.is_dir or stored.text == file.text)

@@ -71,8 +71,8 @@ def move(call: Call, given: Move) -> dict[str, int]:
 
 
 @routes.on("POST", "/link/leave", local=True)
-def leave(call: Call) -> None:
-    moving.leave(call.memory, _link(call))
+def leave(call: Call, given: Move) -> None:
+    moving.leave(call.memory, _link(call), given.bring)
 
 
 def _link(call: Call) -> Link:
