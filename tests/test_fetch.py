@@ -18,10 +18,10 @@ import pytest
 from samples import docx, pdf, zipped
 
 from kenning.documents import clone, fetch, network
-from kenning.documents.fetch import is_url, name_of, shown
 from kenning.documents.formats import read
 from kenning.documents.listing import listed
 from kenning.documents.network import is_public
+from kenning.documents.urls import is_url, name_of, shown
 from kenning.documents.urls import repository as repository_of
 from kenning.errors import Denied, Invalid, KenningError, NotFound, TooLarge, Unavailable
 

@@ -25,6 +25,15 @@ def turn(api, folder, session, prompt, **context):
     return added
 
 
+def test_a_peer_names_the_project_as_a_folder_does(api, repository):
+    api.own("remember", shop := repository("shop"), text=RULE)
+    api.converse(shop, "a", PROMPT)
+    peer = api.own("projects", shop)["current"]
+    assert RULE in api.own("recall", peer=peer, query=RULE)["rendered"]
+    assert RULE in api.own("tools/memory_browse", peer=peer, context={"host": "mcp"}, arguments={})
+    assert api.own("commit", peer=peer) == [one["id"] for one in api.own("commits", shop)] != []
+
+
 def test_a_step_is_shown_as_it_was_given_until_that_is_forgotten(api, repository):
     shop = repository("shop")
     uri = api.own("remember", shop, text=RULE)["uri"]

@@ -18,8 +18,6 @@ from kenning.documents.urls import is_url, name_of, repository, shown
 from kenning.errors import Invalid, NotFound, TooLarge, Unavailable
 from kenning.text.redact import redact
 
-__all__ = ["fetched", "is_url", "name_of", "shown"]
-
 _HEADERS = {"User-Agent": f"kenning/{__version__}", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 _ENDINGS = {
     "text/html": ".html",

@@ -1,8 +1,7 @@
 """Make a file, a folder or a zip fit to leave this machine: without files of keys, and with its text redacted."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
@@ -30,7 +29,7 @@ class Packer:
         if suffix(name) in (".zip", ".skill", ".ovpack"):
             with archives.opened(source) as entries:
                 paths = entries if suffix(name) == ".ovpack" else listing.listed_entries(entries)
-                self._zip(paths, partial(_entry, entries), "", into)
+                self._zip(paths, lambda path: entries[path](), "", into)
             return name
         try:
             if listing.is_secret(name):
@@ -72,7 +71,3 @@ class Packer:
 def _bytes(path: Path) -> bytes:
     formats.check_size(path.stat().st_size)
     return path.read_bytes()
-
-
-def _entry(entries: Mapping[str, Callable[[], bytes]], path: str) -> bytes:
-    return entries[path]()

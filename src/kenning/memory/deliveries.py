@@ -5,13 +5,12 @@ from typing import Any
 
 from kenning.errors import Denied
 from kenning.folders import Folder
-from kenning.hosts.registry import host
 from kenning.memory import earlier, projects
 from kenning.memory.passages import Scopes
 from kenning.memory.projects import Mode, Project
 from kenning.memory.threads import commands, outline, record, wording
 from kenning.memory.threads.lines import Command, Line, Touch, Verdict
-from kenning.memory.turns import Context
+from kenning.memory.turns import Context, own_session
 from kenning.memory.user import Memory
 from kenning.records import Kind
 from kenning.store import schema
@@ -50,8 +49,7 @@ def recorded(
             found = earlier.named(rows, session, project.scopes if place else None)
             project = project if place else projects.of_scope(rows, found.scope)
         elif context and context.session:
-            name = host(context.host).session_name(context.session)
-            found = rows.first(schema.sessions, name=name, scope=project.scopes)
+            found = own_session(rows, context, project.scopes)
         elif not no_session:
             found = _latest(rows, project)
         project.require(Mode.ON, Mode.READ_ONLY)

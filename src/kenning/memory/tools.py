@@ -12,7 +12,6 @@ from kenning.delivery import receipt as delivery
 from kenning.documents import listing, urls
 from kenning.errors import Denied, Invalid
 from kenning.folders import Folder
-from kenning.hosts.registry import host
 from kenning.memory import (
     addresses,
     block,
@@ -330,8 +329,7 @@ def _arguments(call: ToolCall) -> str:
 
 
 def _own_session(rows: Rows, caller: Caller) -> Record:
-    name = caller.context.session and host(caller.context.host).session_name(caller.context.session)
-    if session := rows.first(schema.sessions, name=name, scope=caller.project.scopes):
+    if session := turns.own_session(rows, caller.context, caller.project.scopes):
         return session
     raise Invalid("Name a session: this conversation is not known to be stored. memory_browse lists those that are.")
 

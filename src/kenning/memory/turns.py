@@ -22,7 +22,7 @@ from kenning.memory.user import Memory
 from kenning.records import Kind
 from kenning.search.query import leans
 from kenning.store import schema
-from kenning.store.space import Rows
+from kenning.store.space import Record, Rows
 from kenning.text.tokens import count_tokens
 
 POLICY = """\
@@ -68,6 +68,11 @@ class Context:
     """Whether the host offers the stored skills in a list of its own."""
     session: str = ""
     """The host's id for the conversation."""
+
+    @property
+    def name(self) -> str:
+        """Ours for it."""
+        return host(self.host).session_name(self.session)
 
 
 class _Traced:
@@ -161,7 +166,11 @@ def before_step(
 
 def record(memory: Memory, context: Context, added: Additions) -> None:
     if context.session:
-        records.keep(memory.space, host(context.host).session_name(context.session), added.trace, dict(vars(added)))
+        records.keep(memory.space, context.name, added.trace, dict(vars(added)))
+
+
+def own_session(rows: Rows, context: Context, scopes: list[int]) -> Record | None:
+    return rows.first(schema.sessions, name=context.name, scope=scopes) if context.session else None
 
 
 def _give(pieces: list[Piece], given: set[int]) -> list[block.Entry]:

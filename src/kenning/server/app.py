@@ -57,23 +57,8 @@ from kenning.server.wire import (
 # The first match wins, so what is called before every prompt comes first.
 _MODULES = (
     *(search, everyday, hooks, choices, content, tree, sessions, system, tasks, resources, skills, packs, admin),
-    *(handoff, threads),
-    *(
-        library,
-        moving,
-        history,
-        forgetting,
-        memories,
-        distil,
-        notebooks,
-        journal,
-        receipts,
-        sharing,
-        team,
-        views,
-        machine,
-        studio,
-    ),
+    *(handoff, threads, library, moving, history, forgetting, memories, distil, notebooks, journal, receipts),
+    *(sharing, team, views, machine, studio),
 )
 ROUTES = [*system.probes, *(route for module in _MODULES for route in module.routes), mcp.route]
 ROUTES += operations.routes

@@ -48,6 +48,11 @@ class Call:
     def scopes(self, rows: Rows) -> Scopes:
         return [*projects.find(rows, self.peer).scopes, UNASSIGNED] if self.confined else None
 
+    def scopes_in(self, rows: Rows, project: projects.Project) -> list[int]:
+        """Those of a project's that the caller may see."""
+        allowed = self.scopes(rows)
+        return [scope for scope in project.scopes if allowed is None or scope in allowed]
+
     def path(self, uri: str) -> str:
         path = addresses.parse(uri, self.memory.space.owner)
         if path.startswith("~/peers/") and self.confined and (named := path.split("/")[2]) != self.peer:

@@ -17,11 +17,8 @@ from kenning.server.traffic import BOUNDS, Traffic
 from kenning.store import migrations, schema
 
 _PATIENCE = 2
-_SETTLED = (
-    "ready",
-    "off",
-    "failed",
-)  # Without its embedder a server still answers, and the others would fare no better.
+# Without its embedder a server still answers, and the others would fare no better.
+_SETTLED = ("ready", "off", "failed")
 _STAGES = (*_SETTLED, "loading", "downloading", "building", "calibrating")
 
 

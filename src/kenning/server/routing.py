@@ -24,6 +24,7 @@ from starlette.routing import Route
 from kenning import errors, settings
 from kenning.memory.uploads import MAX_UPLOAD
 from kenning.memory.user import Memory
+from kenning.records import LAST_TIME
 from kenning.server.call import Call
 from kenning.text.jsonish import parse_json
 
@@ -60,6 +61,9 @@ Strings = Annotated[list[str], BeforeValidator(listed), Field(max_length=200)]
 
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+Time = Annotated[int, Field(ge=0, le=LAST_TIME)]
+Patience = Annotated[float, Field(ge=0, le=10)]
+"""Seconds that the server may spend getting ready, as after a start."""
 
 
 class Refusal(Exception):

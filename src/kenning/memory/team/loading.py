@@ -99,7 +99,7 @@ def _facts(mark: Record) -> dict[str, Any]:
 def _places(rows: Rows) -> Places:
     where: Places = {GENERAL: None, UNASSIGNED: None}
     for project in (one for one in projects.everything(rows) if one.mode != Mode.OFF):
-        known = [Checkout(*row) for row in rows.all(schema.checkouts, "root born origin", project_id=project.id)]
+        known = projects.checkouts_of(rows, project.id)
         where[project.id] = max(known, key=lambda one: (bool(one.origin), one.born)) if known else project.peer
     return where
 

@@ -26,7 +26,7 @@ class Some(InFolder):
     def sessions(self, rows: Rows) -> list[int]:
         if self.session is not None:
             return [earlier.named(rows, self.session).id]
-        scopes = None if self.all_projects else projects.find(rows, self.folder).scopes
+        scopes = None if self.all_projects else projects.find(rows, self.place).scopes
         return rows.column(schema.sessions, "id", **within(scopes))
 
 

@@ -11,9 +11,8 @@ from kenning.memory import explain, jobs, memories, projects, recall, tools, tur
 from kenning.memory.addresses import SCHEME
 from kenning.memory.projects import Mode
 from kenning.memory.user import Memory
-from kenning.records import LAST_TIME
 from kenning.server.call import Call
-from kenning.server.routing import Input, Routes, Strings
+from kenning.server.routing import Input, Patience, Routes, Strings, Time
 
 routes = Routes("/api/v1/kenning")
 
@@ -26,6 +25,10 @@ class InFolder(Input):
     @property
     def place(self) -> projects.Place:
         return self.folder or self.peer
+
+    @property
+    def top(self) -> str:
+        return self.folder.top if self.folder else ""
 
 
 class Status(InFolder):
@@ -44,7 +47,7 @@ class Recall(InFolder):
     all_projects: bool = False
     max_tokens: int | None = Field(None, ge=64, le=32000)
     explain: bool = False
-    as_of: int | None = Field(None, ge=0, le=LAST_TIME)
+    as_of: Time | None = None
 
 
 class Switch(InFolder):
@@ -53,8 +56,7 @@ class Switch(InFolder):
 
 class InConversation(InFolder):
     context: turns.Context
-    patience: float = Field(0, ge=0, le=10)
-    """Seconds that the server may spend getting ready, as after a start."""
+    patience: Patience = 0
 
 
 class Step(InConversation):
@@ -101,10 +103,9 @@ def remember(call: Call, given: Remember) -> dict[str, Any]:
 def recall_for_user(call: Call, given: Recall) -> dict[str, Any]:
     call.memory.get_ready(4)
     with call.memory.space.read() as rows:
-        project = projects.find(rows, given.folder)
+        project = projects.find(rows, given.place)
         project.require(Mode.ON, Mode.READ_ONLY)
-        top = given.folder.top if given.folder else ""
-        ask = recall.Ask(given.query, project, given.all_projects, searching=True, as_of=given.as_of, top=top)
+        ask = recall.Ask(given.query, project, given.all_projects, searching=True, as_of=given.as_of, top=given.top)
         found = recall.recall(call.memory, rows, ask, given.max_tokens or call.memory.settings().recall_tokens)
         explanation = {"explanation": explain.explain(rows, found)} if given.explain else {}
     entries = [
@@ -134,7 +135,7 @@ def before_step(call: Call, given: Step) -> dict[str, Any]:
 @routes.on("POST", "/tools/{name}")
 def use_tool(call: Call, given: ToolUse) -> str:
     call.memory.get_ready(given.patience)
-    return tools.run(call.service, call.identity, given.folder, given.context, call["name"], given.arguments)
+    return tools.run(call.service, call.identity, given.place, given.context, call["name"], given.arguments)
 
 
 @routes.on("POST", "/capture", local=True)

@@ -9,14 +9,12 @@ from kenning.errors import Invalid
 from kenning.memory import earlier, projects
 from kenning.memory.history import imports
 from kenning.memory.history.logs import Filters
-from kenning.records import LAST_TIME
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Id, Input, Routes
+from kenning.server.routing import Id, Input, Routes, Time
 
 routes = Routes("/api/v1/kenning")
 _Name = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4096)]
-_Time = Annotated[int, Field(ge=0, le=LAST_TIME)]
 
 
 class Surroundings(Input):
@@ -28,8 +26,8 @@ class Import(Surroundings):
     paths: list[_Name] = []
     hosts: list[str] = []
     project: _Name | None = None
-    since: _Time | None = None
-    until: _Time | None = None
+    since: Time | None = None
+    until: Time | None = None
     dry_run: bool = False
 
 
@@ -82,8 +80,8 @@ def follow(call: Call, given: Follow) -> list[dict[str, Any]]:
 def list_sessions(call: Call, given: Listing) -> dict[str, Any]:
     call.memory.get_ready(4 if given.query else 1)
     with call.memory.space.read() as rows:
-        project, allowed = projects.find(rows, given.place), call.scopes(rows)
-        scopes = allowed if given.all_projects else [s for s in project.scopes if allowed is None or s in allowed]
+        project = projects.find(rows, given.place)
+        scopes = call.scopes(rows) if given.all_projects else call.scopes_in(rows, project)
         every = earlier.newest(rows, scopes, given.host)
         if given.query is None:
             found = [(session, "") for session in every]

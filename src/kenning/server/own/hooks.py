@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from pydantic import Field
-
 from kenning.memory.history import hooks
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Routes
+from kenning.server.routing import Patience, Routes
 
 routes = Routes("/api/v1/kenning", local=True)
 
@@ -15,8 +13,7 @@ routes = Routes("/api/v1/kenning", local=True)
 class Hook(InFolder):
     host: str
     event: hooks.Event
-    patience: float = Field(0, ge=0, le=10)
-    """Seconds that the server may spend getting ready."""
+    patience: Patience = 0
     seconds_missed: float | None = None
     """For how long the hook has had no answer in this session."""
 

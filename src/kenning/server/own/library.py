@@ -94,7 +94,7 @@ def load(call: Call, given: Named) -> dict[str, Any] | None:
 def briefing(call: Call, given: InFolder) -> str:
     """What an MCP client is told when it connects."""
     with call.memory.space.read() as rows:
-        usable = _usable(rows, projects.find(rows, given.folder))
+        usable = _usable(rows, projects.find(rows, given.place))
     return f"{turns.MCP_POLICY}\n{skills.catalogue(usable)}".strip()
 
 

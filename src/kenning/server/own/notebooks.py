@@ -27,14 +27,14 @@ class Pin(OnDisk):
 def list_pins(call: Call, given: InFolder) -> list[dict[str, Any]]:
     call.require_local("see what is pinned from its disk")
     with call.memory.space.read() as rows:
-        return pins.listing(rows, given.folder)
+        return pins.listing(rows, given.place)
 
 
 @routes.on("POST", "/pin")
 def pin(call: Call, given: Pin) -> list[dict[str, Any]]:
     path = _path(call, given)
     with call.memory.space.write() as rows:
-        pins.pin(rows, path, given.folder, given.general)
+        pins.pin(rows, path, given.place, given.general)
     return list_pins(call, given)
 
 
@@ -42,7 +42,7 @@ def pin(call: Call, given: Pin) -> list[dict[str, Any]]:
 def unpin(call: Call, given: OnDisk) -> list[dict[str, Any]]:
     path = _path(call, given)
     with call.memory.space.write() as rows:
-        pins.unpin(rows, path, given.folder)
+        pins.unpin(rows, path, given.place)
     return list_pins(call, given)
 
 

@@ -22,7 +22,7 @@ class Share(InFolder):
 @routes.on("POST", "/share")
 def share(call: Call, given: Share) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        return sharing.share(rows, _seen(call, rows, given.uri), given.folder, given.general)
+        return sharing.share(rows, _seen(call, rows, given.uri), given.place, given.general)
 
 
 @routes.on("POST", "/unshare")

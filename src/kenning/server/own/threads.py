@@ -11,7 +11,7 @@ from kenning.records import now
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.own.history import Named
-from kenning.server.routing import Routes
+from kenning.server.routing import Patience, Routes
 from kenning.store.space import Record, Rows
 
 routes = Routes("/api/v1/kenning")
@@ -28,7 +28,7 @@ class Title(Named):
 class Compaction(InFolder):
     shadowed: index.Shadowed
     tokens: int = Field(ge=0, le=10**6)
-    patience: float = Field(0, ge=0, le=10)
+    patience: Patience = 0
 
 
 @routes.on("POST", "/sessions/outline")
@@ -82,7 +82,7 @@ def rename(call: Call, given: Title) -> dict[str, Any]:
 def compaction(call: Call, given: Compaction) -> dict[str, Any]:
     call.memory.capture.catch_up(given.patience)
     with call.memory.space.read() as rows:
-        text, is_whole = index.make(rows, projects.find(rows, given.folder), given.shadowed, given.tokens)
+        text, is_whole = index.make(rows, projects.find(rows, given.place), given.shadowed, given.tokens)
     return {"text": text, "whole": is_whole}
 
 

@@ -1,7 +1,7 @@
 """What Studio and DSH's panels show. None of these routes changes anything."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -11,16 +11,14 @@ from kenning.memory import earlier, explain, projects, recall
 from kenning.memory import given as record
 from kenning.memory.passages import Scopes, within
 from kenning.memory.views import conversation, finding, reading, shelves
-from kenning.records import LAST_TIME
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Id, Input, Routes
+from kenning.server.routing import Id, Input, Routes, Time
 from kenning.store import schema
 from kenning.store.space import Rows
 from kenning.text.tokens import count_tokens
 
 routes = Routes("/api/v1/kenning")
-_Time = Annotated[int, Field(ge=0, le=LAST_TIME)]
 _OPENING = 80
 
 
@@ -28,8 +26,7 @@ class Within(InFolder):
     all_projects: bool = False
 
     def scopes(self, call: Call, rows: Rows) -> Scopes:
-        allowed, own = call.scopes(rows), projects.find(rows, self.place).scopes
-        return allowed if self.all_projects else [one for one in own if allowed is None or one in allowed]
+        return call.scopes(rows) if self.all_projects else call.scopes_in(rows, projects.find(rows, self.place))
 
     def ask(self, call: Call, rows: Rows, query: str, **more: Any) -> recall.Ask:
         everywhere = self.all_projects and not call.confined
@@ -42,8 +39,8 @@ class Search(Within):
     query: str
     host: str | None = None
     kind: Literal["conversation", "tool", "memory", "document", "skill"] | None = None
-    since: _Time | None = None
-    until: _Time | None = None
+    since: Time | None = None
+    until: Time | None = None
 
 
 class Activity(Within):
@@ -205,9 +202,7 @@ def inspect(call: Call, given: Query) -> dict[str, Any]:
     """What a new conversation would be given for this prompt."""
     call.memory.get_ready(4)
     with call.memory.space.read() as rows:
-        ask = given.ask(
-            call, rows, given.query, searching=given.searching, top=given.folder.top if given.folder else ""
-        )
+        ask = given.ask(call, rows, given.query, searching=given.searching, top=given.top)
         found = recall.recall(call.memory, rows, ask, call.memory.settings().recall_tokens)
         why = explain.worded(rows, explain.weighed(found), _OPENING)
     entries = [record.entry(one, found.need) for one in found.entries]

@@ -2,7 +2,7 @@
 // leaves the catalogue, which DSH appends anew, and a denied server's tools are refused when they are called.
 
 import { isDeepStrictEqual } from 'node:util'
-import { warn } from './messages.js'
+import { isRequest, warn } from './messages.js'
 
 const PROVIDER = 'kenning-denied'
 const RESOURCE_TOOLS = ['list_mcp_resources', 'list_mcp_resource_templates', 'read_mcp_resource']
@@ -52,7 +52,7 @@ export function enforceChoices(ctx, offers) {
       try {
         // The folder that it began in, so that changing directory does not change what is allowed.
         const { cwd } = agent.session.header
-        const prompted = messages.some((one) => one.source?.kind === 'user')
+        const prompted = messages.some(isRequest)
         const { choices } = await (prompted ? offers.refresh(cwd) : offers.at(cwd))
         await hideSkills(agent, choices.skills, signal)
       } catch (error) {

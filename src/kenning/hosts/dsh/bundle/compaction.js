@@ -1,8 +1,7 @@
 // Compaction that loses nothing. After DSH's summary comes the server's index of what was shadowed; or, if the user
 // chooses, the index is the summary. Whatever goes wrong here, DSH compacts as it would have.
 
-import { folderOf } from './folder.js'
-import { message, textOf, warn } from './messages.js'
+import { isRequest, message, textOf, warn } from './messages.js'
 import { within } from './server.js'
 import { amount, setting } from './settings.js'
 
@@ -67,8 +66,7 @@ export function compaction(ctx, server, delivered) {
     const ids = (wanted) => gone.filter((one) => isRequest(one) === wanted).map((one) => one.id)
     const shadowed = { host: 'dsh', requests: ids(true), others: ids(false) }
     await within(delivered(), AbortSignal.timeout(DEADLINE_MS / 3)).catch(() => {})
-    const body = folderOf(session).then((folder) => ({ folder, shadowed, tokens }))
-    return server.ask('compaction', body, DEADLINE_MS)
+    return server.askIn(session, 'compaction', { shadowed, tokens }, DEADLINE_MS)
   }
 
   /**
@@ -183,7 +181,6 @@ export function compaction(ctx, server, delivered) {
   })
 }
 
-const isRequest = (one) => one.source?.kind === 'user'
 const sameRoute = (one, other) => one?.provider === other.provider && one?.model === other.model
 
 /**

@@ -1,7 +1,7 @@
 // `/handoff` and `/relay`: begin a conversation with another's card, and keep the card there through compactions.
 
 import { contextUse, threshold } from './compaction.js'
-import { message, survey, textOf, warn } from './messages.js'
+import { beforeStep, isRequest, message, survey, textOf, warn } from './messages.js'
 import { briefing, cardMessage, Relay } from './relay.js'
 import { isOn } from './settings.js'
 
@@ -21,13 +21,10 @@ export function handoff(ctx, server, delivered) {
   /** @type {WeakMap<object, string>} The card that each conversation was last given, or an empty text. */
   const cards = new WeakMap()
 
-  /**
-   * @param {any} agent
-   * @param {any[]} input the messages that enter with this step
-   * @returns {Promise<object[]>}
-   */
+  /** @type {Parameters<typeof beforeStep>[2]} */
   async function additions(agent, input) {
-    const [{ session }, said] = [agent, input.findLast((one) => one.source?.kind === 'user')]
+    if (agent.session.header.origin === 'subagent' || !isOn(server.home, 'handoff')) return []
+    const [{ session }, said] = [agent, input.findLast(isRequest)]
     const [, command, words] = (said && textOf(said).trim().match(TYPED)) || []
     if (command) return runTyped(relay, agent, command, words)
     if (!cards.has(session))
@@ -46,21 +43,7 @@ export function handoff(ctx, server, delivered) {
   // Switched off, it leaves the names free for another plugin.
   ctx.inject(['commands'], (scope) => void (isOn(server.home, 'handoff') && registerCommands(scope, relay)))
   ctx.inject(['connection', 'sessionController'], (scope) => registerRoutes(scope, relay))
-  ctx.on(
-    'agent/pre-step',
-    async ({ agent, messages }, next) => {
-      const decision = await next()
-      if (decision.kind !== 'enter' || agent.session.header.origin === 'subagent') return decision
-      try {
-        if (!isOn(server.home, 'handoff')) return decision
-        return { ...decision, messages: [...decision.messages, ...(await additions(agent, messages))] }
-      } catch (error) {
-        warn(`handoff was skipped, because this version of DSH is not understood (${error.message}).`)
-        return decision
-      }
-    },
-    { prepend: true },
-  )
+  beforeStep(ctx, 'handoff', additions)
 }
 
 /**

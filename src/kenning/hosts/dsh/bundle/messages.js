@@ -28,6 +28,30 @@ export function textOf(one) {
     .join('\n')
 }
 
+/** @type {(one: any) => boolean} Whether the user wrote a message. */
+export const isRequest = (one) => one.source?.kind === 'user'
+
+/**
+ * Append messages to each step that goes ahead. A failure costs only those messages.
+ * @param {any} ctx
+ * @param {string} what
+ * @param {(agent: any, input: any[], entering: any[]) => Promise<object[]>} additions is given the messages that enter
+ *   with the step, and those with what has been added to them
+ */
+export function beforeStep(ctx, what, additions) {
+  const listener = async ({ agent, messages }, next) => {
+    const decision = await next()
+    if (decision.kind !== 'enter') return decision
+    try {
+      return { ...decision, messages: [...decision.messages, ...(await additions(agent, messages, decision.messages))] }
+    } catch (error) {
+      warn(`${what} was skipped, because this version of DSH is not understood (${error.message}).`)
+      return decision
+    }
+  }
+  ctx.on('agent/pre-step', listener, { prepend: true })
+}
+
 /**
  * What the model can see now. It is read from the conversation each time, so it is right after a compaction, a resume
  * or a fork with no state to keep.

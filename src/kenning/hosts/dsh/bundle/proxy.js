@@ -3,6 +3,7 @@
 import { readFile } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
 import { folderAt } from './folder.js'
+import { unavailable } from './server.js'
 
 const PREFIX = '/kenning'
 const FORWARDED = /^\/(?:studio|api\/v1\/kenning)\//
@@ -61,7 +62,7 @@ export function proxy(ctx, server) {
   const handler = (request, response) =>
     serve(request, response).catch((error) => {
       if (response.headersSent) return void response.destroy()
-      refuse(response, 502, 'UNREACHABLE', `Memory is unavailable: ${error.message.replace(/\.$/, '')}.`)
+      refuse(response, 502, 'UNREACHABLE', unavailable(error))
     })
   ctx.effect(() => ctx.webServer.register({ kind: 'prefix', path: PREFIX, handler }))
 }

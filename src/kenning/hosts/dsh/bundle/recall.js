@@ -1,8 +1,8 @@
 // Before each step: append the policy and the profile if the conversation lacks them, recall for new user input,
 // and what was said about the files that the last step touched first.
 
-import { folderOf } from './folder.js'
-import { message, survey, textOf, warn } from './messages.js'
+import { beforeStep, isRequest, message, survey, textOf, warn } from './messages.js'
+import { unavailable } from './server.js'
 
 const DEADLINE_MS = 1000
 const PROMPT_END = 20_000
@@ -37,17 +37,9 @@ export function recall(ctx, server) {
     return next()
   })
 
-  /**
-   * @param {any} session
-   * @param {any[]} input the messages that enter with this step
-   * @param {any[]} entering those, and what has been added to them
-   * @returns {Promise<object[]>}
-   */
-  async function additions(session, input, entering) {
-    const said = input
-      .filter((one) => one.source?.kind === 'user')
-      .map(textOf)
-      .join('\n')
+  /** @type {Parameters<typeof beforeStep>[2]} */
+  async function additions({ session }, input, entering) {
+    const said = input.filter(isRequest).map(textOf).join('\n')
     const { context, parts } = survey(session, entering)
     // A compaction in the middle of a turn takes the policy away, and the next step has no user input.
     const compacted = briefed.delete(session) && !context.has_policy
@@ -58,8 +50,7 @@ export function recall(ctx, server) {
     if (!said && !compacted && !files.length) return []
     const prompt = said.length > 2 * PROMPT_END ? `${said.slice(0, PROMPT_END)}\n${said.slice(-PROMPT_END)}` : said
     try {
-      const body = folderOf(session).then((folder) => ({ folder, prompt, files, context, lends_model: true }))
-      const answer = await server.ask('step', body, DEADLINE_MS)
+      const answer = await server.askIn(session, 'step', { prompt, files, context, lends_model: true }, DEADLINE_MS)
       troubled.delete(session)
       if (answer.policy) briefed.add(session)
       const added = PARTS.filter((part) => answer[part]).map((part) => message(answer[part], part))
@@ -67,7 +58,7 @@ export function recall(ctx, server) {
     } catch (error) {
       troubled.add(session)
       if (parts.has('trouble')) return []
-      const trouble = `Memory is unavailable: ${error.message.replace(/\.$/, '')}.`
+      const trouble = unavailable(error)
       warn(`${trouble} \`kenning doctor\` says more.`)
       const advice = 'This is a failure, not a lack of matches. Tell the user briefly, once, and carry on without it.'
       return [message(`${trouble} ${advice}`, 'trouble', 'Memory is unavailable')]
@@ -84,21 +75,5 @@ export function recall(ctx, server) {
     return message(`${notice} Tell the user this, once and briefly.`, 'note', 'Kenning will borrow this model')
   }
 
-  ctx.on(
-    'agent/pre-step',
-    async ({ agent, messages }, next) => {
-      const decision = await next()
-      if (decision.kind !== 'enter') return decision
-      try {
-        return {
-          ...decision,
-          messages: [...decision.messages, ...(await additions(agent.session, messages, decision.messages))],
-        }
-      } catch (error) {
-        warn(`recall was skipped, because this version of DSH is not understood (${error.message}).`)
-        return decision
-      }
-    },
-    { prepend: true },
-  )
+  beforeStep(ctx, 'recall', additions)
 }

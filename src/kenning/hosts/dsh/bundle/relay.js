@@ -1,7 +1,6 @@
 // Get a handoff card, and begin a conversation with it.
 
 import { randomUUID } from 'node:crypto'
-import { folderOf } from './folder.js'
 import { message } from './messages.js'
 import { isOn, setting } from './settings.js'
 
@@ -44,7 +43,7 @@ export class Relay {
     const inbox =
       setting(home, 'inbox', '?') !== '?' ? this.#inbox(session) : Promise.resolve({ cards: [], problems: [] })
     const [stored, { cards, problems }] = await Promise.all([
-      this.#ask('relay', session, { host: 'dsh' }),
+      this.#server.askIn(session, 'relay', { host: 'dsh' }, CARD_MS),
       inbox.catch((error) => ({ cards: [], problems: [error.message] })),
     ])
     return { ...stored, cards: stored.on ? cards.filter((one) => one.fits_here) : [], problems }
@@ -90,10 +89,15 @@ export class Relay {
   async card({ session }, { from, card }) {
     if (card && !/^[0-9a-f]{4,12}$/.test(card)) throw new Error('That is not the id of a card.')
     if (card) return this.#inbox(session, ['take'], card)
-    if (from) return this.#ask('handoff', session, { session: from })
+    if (from) return this.#server.askIn(session, 'handoff', { session: from }, CARD_MS)
     await this.#delivered()
     const title = this.#ctx.get('sessionTitle')?.get(session)?.title ?? ''
-    return this.#ask('handoff', session, { session: `dsh-${encodeURIComponent(session.header.id)}`, title })
+    return this.#server.askIn(
+      session,
+      'handoff',
+      { session: `dsh-${encodeURIComponent(session.header.id)}`, title },
+      CARD_MS,
+    )
   }
 
   /**
@@ -126,16 +130,6 @@ export class Relay {
     const allowed = isOwn && permissions?.current(session)
     if (allowed && permissions.names.includes(allowed)) permissions.set(heir.session, allowed)
     return heir
-  }
-
-  /**
-   * @param {string} route
-   * @param {any} session
-   * @param {object} fields
-   */
-  #ask(route, session, fields) {
-    const body = folderOf(session).then((folder) => ({ folder, ...fields }))
-    return this.#server.ask(route, body, CARD_MS)
   }
 
   /**

@@ -7,6 +7,7 @@ import http from 'node:http'
 import https from 'node:https'
 import { homedir } from 'node:os'
 import { join, resolve } from 'node:path'
+import { folderOf } from './folder.js'
 
 const LAUNCH_MS = 5000
 const RELAUNCH_GAP_MS = 30_000
@@ -15,6 +16,9 @@ const ANSWER_MS = 500 // Kept back from the deadline for the answer itself.
 
 /** The server refused the request, and said why. */
 export class Refusal extends Error {}
+
+/** @type {(error: Error) => string} */
+export const unavailable = (error) => `Memory is unavailable: ${error.message.replace(/\.$/, '')}.`
 
 /**
  * @param {string | URL} path
@@ -140,6 +144,18 @@ export class Server {
     const fields = await within(body, signal)
     const patience = Math.min(Math.max(allowed - (Date.now() - began) - ANSWER_MS, 0), LAUNCH_MS) / 1000
     return within(this.#post(found, route, { ...fields, patience }, signal), signal)
+  }
+
+  /**
+   * The same, about a conversation's folder.
+   * @param {any} session
+   * @param {string} route
+   * @param {object} fields
+   * @param {number} limit
+   */
+  askIn(session, route, fields, limit) {
+    const body = folderOf(session).then((folder) => ({ folder, ...fields }))
+    return this.ask(route, body, limit)
   }
 
   /**

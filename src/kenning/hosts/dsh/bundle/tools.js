@@ -1,9 +1,8 @@
 // The model's memory tools. `tools.json` is generated from `kenning/memory/tools.py`, which also runs them.
 
 import { readFileSync } from 'node:fs'
-import { folderOf } from './folder.js'
 import { survey } from './messages.js'
-import { Refusal } from './server.js'
+import { Refusal, unavailable } from './server.js'
 
 const DEADLINE_MS = 5000
 
@@ -18,14 +17,16 @@ export function registerTools(ctx, server) {
       output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
       async execute(given, { agent }) {
         const { context } = survey(agent.session)
-        const body = folderOf(agent.session).then((folder) => ({ folder, context, arguments: given }))
         try {
-          return await server.ask(`tools/${definition.name}`, body, DEADLINE_MS)
+          return await server.askIn(
+            agent.session,
+            `tools/${definition.name}`,
+            { context, arguments: given },
+            DEADLINE_MS,
+          )
         } catch (error) {
           if (error instanceof Refusal) throw error
-          throw new Error(
-            `Memory is unavailable: ${error.message.replace(/\.$/, '')}. This is a failure, not an empty result.`,
-          )
+          throw new Error(`${unavailable(error)} This is a failure, not an empty result.`)
         }
       },
     })

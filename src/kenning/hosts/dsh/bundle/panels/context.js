@@ -21,16 +21,16 @@ export function useContextUse({ useProjection }) {
     projectedTokens: used = pressureTokens,
     contextWindow,
   } = useProjection?.('contextPressure') ?? {}
-  const { compact_at, handoff } = useSettings()
+  const { compaction, compact_at, handoff } = useSettings()
   if (used === undefined || !contextWindow) return undefined
-  const [exactly, threshold] = [(100 * used) / contextWindow, compact_at || DSH_COMPACTS_AT]
+  const [exactly, threshold] = [(100 * used) / contextWindow, (compaction !== 'off' && compact_at) || DSH_COMPACTS_AT]
   const percent = Math.min(Math.round(exactly), 100)
   return { used, window: contextWindow, percent, threshold, nearly: exactly >= NEARLY * threshold, handoff }
 }
 
 /** @param {{sessionId: string, use: Use, close: () => void}} props */
 export function ContextUse({ sessionId, use, close }) {
-  const action = useAction()
+  const [action, isOff] = [useAction(), useSettings().compaction === 'off']
   const act = (work) => ({ disabled: action.busy, onClick: () => action.run(() => work().then(close)) })
   const steps = Array.from({ length: 1 + (DSH_COMPACTS_AT - LOWEST) / 5 }, (_, step) => LOWEST + 5 * step)
   const choices = [...new Set([...steps, use.threshold])].sort((one, other) => other - one)
@@ -57,7 +57,7 @@ export function ContextUse({ sessionId, use, close }) {
         t('set.compact_at'),
         h(
           'select',
-          { value: use.threshold, onChange: choose },
+          { value: use.threshold, disabled: isOff, onChange: choose },
           choices.map((value) => h('option', { key: value, value }, `${value}%`)),
         ),
       ),

@@ -209,10 +209,7 @@ const WORDS = {
   'set.compaction': ['After a compaction, keep', '压缩后保留'],
   'set.compaction.hint': ['The index holds your requirements word for word.', '索引会逐字保留你的要求。'],
   'set.compact_at': ['Compact at', '压缩阈值'],
-  'set.compact_at.hint': [
-    'A percentage of the context, from 10 to 80. 0 leaves it to DSH.',
-    '上下文的百分比，10 到 80。0 表示由 DSH 决定。',
-  ],
+  'set.compact_at.hint': ['A percentage of the context, from 10 to 80.', '上下文的百分比，10 到 80。'],
   'set.handoff': ['Handoff and relay', '交接与接续'],
   'set.handoff.hint': ['Carry work on in a fresh conversation, from a card.', '凭交接卡在新对话中继续工作。'],
   'set.turn_receipts': ['Turn receipts', '每轮回执'],
