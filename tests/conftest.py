@@ -10,6 +10,7 @@ import pytest
 from cluster import Cluster, programs
 from hypothesis import HealthCheck, settings
 from support import Api
+from teams import Team
 
 from kenning import client
 from kenning.embed import granite, loader
@@ -127,6 +128,13 @@ def either(request, home):
         request.getfixturevalue("vectors")
     with Api(home) as api:
         yield api
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch, repository):
+    team = Team(tmp_path, monkeypatch, repository)
+    yield team
+    team.close()
 
 
 @pytest.fixture

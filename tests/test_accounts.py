@@ -70,6 +70,8 @@ def attempts(names, folder):
         common |= {"session_id": "s", "read_content": True, "name": "release", "id": 1, "key": "x", "path": str(folder)}
         common |= {"user_id": "ada", "account_id": "acme", "admin_user_id": "ada", "skill": SKILL.format("x")}
         common |= {"folder": vars(folders.inspect(folder)), "context": {"host": "dsh"}, "host": "dsh", "events": []}
+        talk = {"name": "s", "parent": None, "messages": [{"role": "user", "text": "heron", "key": "k"}]}
+        common |= {"items": [{"kind": "messages", "conversation": talk, "place": "shop"}]}
         yield common | {"header": {"id": "d"}, "temp_file_id": names["upload"], "upload": names["upload"]}
 
 

@@ -1,15 +1,6 @@
 """Receipts and the journal in a home that is linked to a team server."""
 
-import pytest
 from support import dsh_event, dsh_tool_events, files_holding, kenning
-from teams import Team
-
-
-@pytest.fixture
-def team(tmp_path, monkeypatch, repository):
-    team = Team(tmp_path, monkeypatch, repository)
-    yield team
-    team.close()
 
 
 def notes(machine, *words):

@@ -198,6 +198,8 @@ class Follower:
         for source in sorted(reading.unread(sources), key=lambda source: source.modified):
             if not (self._memory.settings().capture and any(row.host == host for row in self._followed())):
                 break
+            if self._memory.link and self._memory.link.problem:
+                break  # The link says when to try again.
             if source in self._unreadable and not self._unreadable[source].may_pass:
                 continue
             self._unreadable = {other: why for other, why in self._unreadable.items() if other.path != source.path}
