@@ -34,7 +34,8 @@ export function proxy(ctx, server) {
    * @param {import('node:http').ServerResponse} response
    */
   async function serve(request, response) {
-    const rejection = rejectionOf(ctx.connection, request)
+    // DSH's own check lets in a script or a frame in a page that another port of this machine serves.
+    const rejection = request.headers['sec-fetch-site'] === 'same-site' ? 403 : ctx.connection.requestRejection(request)
     if (rejection === 401) return refuse(response, 401, 'UNAUTHENTICATED', 'Open DSH again from its link.')
     if (rejection) return refuse(response, rejection, 'PERMISSION_DENIED', "Only DSH's own page may reach Kenning.")
     const { pathname, search, searchParams } = new URL(request.url, 'http://dsh')
@@ -65,18 +66,6 @@ export function proxy(ctx, server) {
       refuse(response, 502, 'UNREACHABLE', unavailable(error))
     })
   ctx.effect(() => ctx.webServer.register({ kind: 'prefix', path: PREFIX, handler }))
-}
-
-/**
- * DSH's check lets in a guest with whom one conversation was shared, and an image or a frame in a page that another
- * port of this machine serves. Neither may see memory.
- * @param {any} connection
- * @param {import('node:http').IncomingMessage} request
- * @returns {number | undefined} the status to refuse with
- */
-function rejectionOf(connection, request) {
-  const guest = (connection.admit?.(request).peer?.principal?.kind ?? 'owner') !== 'owner'
-  return guest || request.headers['sec-fetch-site'] === 'same-site' ? 403 : connection.requestRejection(request)
 }
 
 /**

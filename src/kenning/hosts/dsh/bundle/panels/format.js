@@ -47,9 +47,9 @@ export function ago(time) {
  * @returns {string}
  */
 export function duration(ms) {
-  return new Intl.NumberFormat(language(), { style: 'unit', unit: 'second', maximumFractionDigits: 1 }).format(
-    ms / 1000,
-  )
+  const [unit, size] = UNITS.find(([, size]) => ms >= size) ?? ['second', 1000]
+  const digits = ms < 1000 ? { maximumSignificantDigits: 1 } : { maximumFractionDigits: 1 }
+  return new Intl.NumberFormat(language(), { style: 'unit', unit, ...digits }).format(ms / size)
 }
 
 /**

@@ -19,8 +19,7 @@ export function Pill(props) {
   const label = h(
     React.Fragment,
     null,
-    h(Icon),
-    h('span', { className: 'kn-state' }, error ? t('pill.unavailable') : stateOf(data)),
+    h('span', { className: 'kn-row kn-state' }, h(Icon), error ? t('pill.unavailable') : stateOf(data)),
     use && h('span', { className: 'kn-aside', 'data-tone': use.nearly ? 'warn' : undefined }, t('context.use', use)),
   )
   return h(Popover, { label, title: t('pill'), tone: error ? 'bad' : TONES[data.state] }, (close) =>

@@ -6,7 +6,7 @@ import { counted, dotted, duration, tokens } from './format.js'
 import { Badge, Facts } from './parts.js'
 
 const TONES = { pass: 'good', fail: 'bad' }
-const MOST = 5000
+const [LATEST, MOST] = [20, 5000]
 const ARRIVAL_MS = 30_000 // For a turn's last records to reach the server.
 /** @type {Map<string, any>} By conversation and the turn's end. DSH draws a turn anew whenever it scrolls into view. */
 const settled = new Map()
@@ -16,7 +16,8 @@ export function Receipt({ sessionId, turn: { start, end } }) {
   const [on, key] = [useSettings().turn_receipts, `${sessionId} ${end?.time}`]
   const seconds = Date.now() - end?.time < ARRIVAL_MS ? 1 : 0
   const route = on && end && !settled.has(key) ? 'sessions/turns' : null
-  const turns = useRoute(route, { body: { id: nameOf(sessionId), limit: MOST }, seconds }).data?.turns ?? []
+  const turns =
+    useRoute(route, { body: { id: nameOf(sessionId), limit: seconds ? LATEST : MOST }, seconds }).data?.turns ?? []
   // Kenning numbers only the turns that it holds, so they are matched by time.
   for (const one of turns) if (one.ending !== 'unknown') settled.set(`${sessionId} ${one.ended}`, one)
   const receipt = settled.get(key) ?? (seconds ? null : turns.find((one) => one.began === start?.time))
