@@ -35,8 +35,8 @@ from kenning.memory import accounts
 from kenning.memory.indexer import Indexer
 from kenning.memory.priority import Priority
 from kenning.memory.service import Service
-from kenning.store.engines import open_database
 from kenning.store.migrations import STEPS
+from kenning.store.postgres import PostgreSQL
 from kenning.store.space import Space
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -89,7 +89,7 @@ def load(folder, cluster, writer, users, size):
 def index_everyone(url, snapshots, users):
     """The snapshots that a server has of those who have used it before."""
     snapshots.mkdir(exist_ok=True)
-    with closing(open_database(url)) as database:
+    with closing(PostgreSQL(url, server="benchmark")) as database:
         with database.exclusive() as connection:
             STEPS[-1](connection)  # A kept database may be older than the schema.
         for name in users:

@@ -42,8 +42,8 @@ from kenning.memory.threads import outline, render, views
 from kenning.records import LAST_TIME
 from kenning.search import index, query, snapshot
 from kenning.server.wire import carry
-from kenning.store.engines import open_database
 from kenning.store.space import Space
+from kenning.store.sqlite import SQLite
 from kenning.text import calendar, dates, front_matter, markup, redact, speech, split
 from kenning.text.jsonish import parse_json
 
@@ -385,7 +385,7 @@ _WORK = [
 
 @cache
 def _space(folder):
-    return Space(open_database(folder / "fuzzed.db"), "default", "default")
+    return Space(SQLite(folder / "fuzzed.db"), "default", "default")
 
 
 @target("\n".join(map(json.dumps, _WORK)))
