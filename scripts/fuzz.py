@@ -113,6 +113,7 @@ def fuzz_api(asked):
         for fault in session.faults.keys() - faults:
             print(f"FAULT {fault}\n{session.faults[fault]}\n".encode(errors="replace").decode(), flush=True)
         faults |= session.faults.keys()
+        print(f"{statuses.total():,} requests; {len(waiting)} routes and tools are left in this pass", flush=True)
     print(f"API: {statuses.total():,} requests to {len(every)} routes and tools, {len(faults)} faults")
     print(f"Fields given every kind of junk: {len(swept)}")
     print("Statuses:", dict(sorted(statuses.items())))

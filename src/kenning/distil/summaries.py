@@ -9,7 +9,7 @@ from typing import Any
 
 from kenning.distil import endpoint, spending
 from kenning.distil.queue import Lease, Outcome
-from kenning.errors import Conflict, Invalid, KenningError, Unavailable
+from kenning.errors import Conflict, Invalid, KenningError
 from kenning.memory import projects
 from kenning.memory.journal import notes, page, view
 from kenning.memory.projects import Mode, Project
@@ -152,7 +152,7 @@ def _model(rows: Rows, settings: Settings, sessions: list[str]) -> str:
     models = set(rows.column(schema.sessions, "model", name=sessions))
     if settings.borrows and len(models) == 1 and (model := models.pop()):
         return str(model)
-    raise Unavailable(
+    raise Conflict(
         "A summary needs a model that may see all of this period's sessions. Set llm_url and llm_model in the "
         'settings, or borrow_model = "all" and distil = true to use DSH\'s.'
     )
