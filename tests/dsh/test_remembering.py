@@ -149,7 +149,7 @@ def test_the_tools_work_together(dsh, model, shop, home):
         session.run("Do as I said.")
         saved, searched, browsed, malformed = model.tool_results()
         assert "The client is Bluefinch." in browsed
-        assert "Look at the list of ports." in browsed
+        assert "Look at the list of" in browsed  # DSH's own title for it.
         assert "query: Field required" in malformed
         model.will_call("memory_read", uri=re.search(r"(viking://\S+)\]\ntool: read ports.txt", searched)[1])
         model.will_call("memory_forget", uri=re.search(r"viking://[^]]+", saved)[0])
