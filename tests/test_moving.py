@@ -282,3 +282,11 @@ def test_export_writes_plain_files(home, repository, tmp_path):
         "## user, 2026-02-10T12:00:00+00:00\n\nStaging listens on 7443.\n",
     }
     assert "not empty" in kenning("export", str(out), ok=False)
+
+
+def test_a_linked_homes_backup_says_what_it_lacks(home, tmp_path):
+    kenning("remember", "Herons nest in March.")
+    assert "kenning export" not in kenning("backup", tmp_path / "before.db")
+    kenning("stop")
+    home.team.write_text("{}")
+    assert "kenning export" in kenning("backup", tmp_path / "after.db")

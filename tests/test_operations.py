@@ -292,6 +292,15 @@ def test_an_idle_index_goes_by_itself_but_never_the_homes_own(home):
         assert ada.find("heron") == ["The heron is white."]
 
 
+def test_an_erased_users_index_leaves_memory(api):
+    (ada,) = users(api, "ada")
+    ada.say("s", "The heron is grey.")
+    assert ada.find("heron")
+    index = api.service.memory("default", "ada").indexer
+    api.service.erase("default", "ada")
+    assert index.size() == 0
+
+
 def test_unloading_never_hides_a_write(api):
     (ada,) = users(api, "ada")
     index, done = api.service.memory("default", "ada").indexer, threading.Event()

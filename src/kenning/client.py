@@ -17,7 +17,7 @@ from typing import IO, Any
 from urllib.parse import quote, urlsplit
 
 from kenning.errors import Invalid, KenningError, Unavailable
-from kenning.home import LAUNCHER, Home, proof
+from kenning.home import LAUNCHER, Home, proof, remote_url
 
 _HANDSHAKE_SECONDS, _LAUNCH_SECONDS, _CALL_SECONDS, _STOP_SECONDS = 5, 20, 120, 15
 _ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
@@ -70,7 +70,7 @@ class Client:
 
 
 def connect(home: Home) -> Client:
-    if url := os.environ.get("KENNING_URL", "").strip().rstrip("/"):
+    if url := remote_url():
         return _remote(url)
     return running(home) or _launch(home)
 

@@ -42,6 +42,11 @@ class Home:
         return self.key()
 
 
+def remote_url() -> str:
+    """The server that clients are to call in place of the home's own, or ""."""
+    return os.environ.get("KENNING_URL", "").strip().rstrip("/")
+
+
 def expanded(name: str) -> Path:
     """With `~` as the home folder. A name such as `~$report.docx`, which is no user's, stays as it is."""
     try:

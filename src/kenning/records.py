@@ -29,6 +29,10 @@ class Distillation(StrEnum):
     UNDONE = "undone"
 
 
+DISTILLED = (Distillation.KEPT, Distillation.NOTHING, Distillation.UNDONE)
+"""The model has answered, so there is a record of what changed."""
+
+
 class Kind(IntEnum):
     """Where a passage's text came from. The numbers are stored."""
 

@@ -10,11 +10,11 @@ import click
 from kenning import client, settings
 from kenning.cli.terminal import counted, say
 from kenning.errors import Invalid, KenningError, NotFound
-from kenning.home import Home
+from kenning.home import Home, remote_url
 
 
 def _own_home() -> Home:
-    if os.environ.get("KENNING_URL", "").strip():
+    if remote_url():
         raise Invalid("KENNING_URL names another server, and this works on the files of this home. Run it there.")
     home, is_on_postgres = Home(), bool(os.environ.get("KENNING_DATABASE"))
     with suppress(Invalid):  # Broken settings are no reason to go without a backup.
@@ -49,6 +49,8 @@ def backup(name: str | None) -> None:
         raise NotFound(f"There is no folder {file.parent}.")
     backups.back_up(home.database, file)
     say(f"Backed up to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    if home.team.exists():
+        say("This home is linked: what was stored since is on the team's server. `kenning export` fetches that.")
 
 
 @click.command()

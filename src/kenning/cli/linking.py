@@ -12,7 +12,7 @@ from kenning.cli.options import text_of
 from kenning.cli.team import moved, tally
 from kenning.cli.terminal import say
 from kenning.errors import Invalid, KenningError, Unavailable
-from kenning.home import Home
+from kenning.home import Home, remote_url
 from kenning.memory.team.link import Link
 from kenning.team import Team
 
@@ -73,7 +73,7 @@ def _key(given: str | None) -> str:
 
 
 def _refuse_variable() -> None:
-    if os.environ.get("KENNING_URL", "").strip():
+    if remote_url():
         raise Invalid(
             "KENNING_URL makes clients pass by this home's server, which does the forwarding. Unset it first."
         )

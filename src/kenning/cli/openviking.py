@@ -10,7 +10,7 @@ from kenning import client, settings, settings_form
 from kenning.cli.progress import follow
 from kenning.cli.terminal import counted, say
 from kenning.errors import Invalid, KenningError
-from kenning.home import Home, write_private
+from kenning.home import Home, remote_url, write_private
 from kenning.hosts import edits, openviking
 
 _NOUNS = {
@@ -26,7 +26,7 @@ _UNDO = "openviking.json"
 
 
 def move_in(home: Home, workspace: Path | None) -> None:
-    if os.environ.get("KENNING_URL", "").strip():
+    if remote_url():
         raise Invalid("KENNING_URL names another server, which cannot read this disk. Run this there, or unset it.")
     old, clients = openviking.server(workspace), openviking.clients()
     server = client.connect(home)

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from kenning.errors import KenningError, Unavailable
-from kenning.home import Home
+from kenning.home import Home, remote_url
 from kenning.hook import HOSTS, loopback
 from kenning.hosts import marks
 
@@ -85,7 +85,7 @@ class _Exchange:
 
     def _ask(self, body: Json) -> Any:
         event = body["event"]
-        if os.environ.get("KENNING_URL", "").strip():
+        if remote_url():
             from kenning import folders
 
             return self._by_client(body | {"folder": vars(folders.inspect(Path(event.get("cwd") or ".")))})

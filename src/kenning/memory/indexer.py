@@ -145,6 +145,7 @@ class Indexer:
         """Its space is being erased, so it may never write a snapshot again."""
         self._closed = True
         self.purge()
+        self.unload()
 
     def save(self) -> None:
         """Write a snapshot, if it would spare the next start enough work. Failing to is no harm."""

@@ -8,13 +8,12 @@ from kenning.memory import addresses, passages, places, sessions
 from kenning.memory.addresses import SCHEME
 from kenning.memory.block import Entry, Piece
 from kenning.memory.passages import Scopes, within
-from kenning.records import Distillation
+from kenning.records import DISTILLED
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 
 SESSIONS = "~/sessions"
 TRANSCRIPT, DIFF = "messages.jsonl", "memory_diff.json"
-WITH_DIFF = (Distillation.KEPT, Distillation.NOTHING, Distillation.UNDONE)
 
 
 class Node(NamedTuple):
@@ -99,5 +98,5 @@ def _session_nodes(rows: Rows, path: str, scopes: Scopes) -> dict[str, Node]:
             Node(f"{root}/history/{name}", True, 0, commit.created_at),
             Node(f"{root}/history/{name}/{TRANSCRIPT}", False, size, commit.created_at),
         ]
-        nodes += [Node(f"{root}/history/{name}/{DIFF}", False, 0, commit.updated_at)] * (commit.state in WITH_DIFF)
+        nodes += [Node(f"{root}/history/{name}/{DIFF}", False, 0, commit.updated_at)] * (commit.state in DISTILLED)
     return {node.path: node for node in nodes}

@@ -12,7 +12,6 @@ from kenning.memory.team.parcels import Parcel
 from kenning.records import LAST_TIME, Distillation
 
 Time = Annotated[int, Field(ge=0, le=LAST_TIME)]
-DISTILLED = (Distillation.KEPT, Distillation.NOTHING, Distillation.UNDONE)
 
 
 @dataclass(frozen=True)

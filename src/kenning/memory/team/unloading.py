@@ -12,10 +12,10 @@ from kenning.memory.intake import CLOSED, FORGOTTEN, KNOWN, Prepared
 from kenning.memory.journal import notes
 from kenning.memory.projects import Mode
 from kenning.memory.team import loading, parcels
-from kenning.memory.team.cargo import DISTILLED, File, Item, Note, Quote, Run, Switches
+from kenning.memory.team.cargo import File, Item, Note, Quote, Run, Switches
 from kenning.memory.team.parcels import NEW
 from kenning.memory.user import Memory
-from kenning.records import Kind, Message
+from kenning.records import DISTILLED, Kind, Message
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 from kenning.text.redact import redact

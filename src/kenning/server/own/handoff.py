@@ -9,11 +9,10 @@ from kenning.memory import earlier, projects
 from kenning.memory.handoff import making
 from kenning.memory.handoff.card import SWITCHED_OFF
 from kenning.memory.handoff.inbox import Text
-from kenning.memory.projects import Mode, Project
+from kenning.memory.projects import Mode
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
 from kenning.server.routing import Routes
-from kenning.store.space import Rows
 
 routes = Routes("/api/v1/kenning")
 
@@ -39,10 +38,10 @@ def card(call: Call, given: Source) -> dict[str, Any]:
     _require_on(call)
     call.memory.capture.catch_up(4)
     with call.memory.space.read() as rows:
-        project, scopes = projects.find(rows, given.folder), call.scopes(rows)
+        project, scopes = projects.find(rows, given.place), call.scopes(rows)
         if given.session is not None:
             session = earlier.named(rows, given.session, scopes)
-        elif not (session := next(making.recent(rows, _own(call, rows, project)), None)):
+        elif not (session := next(making.recent(rows, call.scopes_in(rows, project)), None)):
             raise NotFound(f"No session is stored for {project.name}. `kenning sessions --all` lists the others.")
         return making.card_of(rows, session, scopes, given.title) | {"is_here": session.scope in project.scopes}
 
@@ -51,10 +50,10 @@ def card(call: Call, given: Source) -> dict[str, Any]:
 def receive(call: Call, given: Received) -> dict[str, Any] | None:
     _require_on(call)
     with call.memory.space.write() as rows:
-        making.require_new(rows, projects.find(rows, given.folder), given.id)
+        making.require_new(rows, projects.find(rows, given.place), given.id)
         if given.dry_run:
             return None
-        project = projects.ensure(rows, given.folder)
+        project = projects.ensure(rows, given.place)
         session = making.receive(rows, project, given.id, given.title, given)
         return making.card_of(rows, session, None)
 
@@ -63,14 +62,9 @@ def receive(call: Call, given: Received) -> dict[str, Any] | None:
 def relay(call: Call, given: Relay) -> dict[str, Any]:
     call.memory.capture.catch_up(1)
     with call.memory.space.read() as rows:
-        project = projects.find(rows, given.folder)
+        project = projects.find(rows, given.place)
         on = call.memory.settings().handoff and project.mode != Mode.OFF
-        return {"on": on, "sessions": making.others(rows, _own(call, rows, project), given.host) if on else []}
-
-
-def _own(call: Call, rows: Rows, project: Project) -> list[int]:
-    allowed = call.scopes(rows)
-    return [scope for scope in project.scopes if allowed is None or scope in allowed]
+        return {"on": on, "sessions": making.others(rows, call.scopes_in(rows, project), given.host) if on else []}
 
 
 def _require_on(call: Call) -> None:

@@ -10,6 +10,7 @@ from kenning.errors import NotFound
 from kenning.memory import jobs, memories, sessions, tree
 from kenning.memory.addresses import SCHEME
 from kenning.memory.library import resources
+from kenning.records import DISTILLED
 from kenning.server.call import Call
 from kenning.server.routing import Input, Routes
 from kenning.server.wire.messages import iso
@@ -65,7 +66,7 @@ def of_commit(call: Call, rows: Rows, commit: Record, session: str) -> dict[str,
         "archive_uri": uri,
         "distillation": commit.state,
         "memories_extracted": extracted(rows, [commit.id]),
-        "memory_diff_uri": f"{uri}/{tree.DIFF}" if commit.state in tree.WITH_DIFF else None,
+        "memory_diff_uri": f"{uri}/{tree.DIFF}" if commit.state in DISTILLED else None,
         "token_usage": {"total": {"total_tokens": commit.tokens}},
     }
     return {
