@@ -46,6 +46,10 @@ def set_up(home: Home, asked: Asked) -> bool:
     if not home.settings.exists():
         write_private(home.settings, settings.TEMPLATE.encode())
     _link(home, asked)
+    if asked.local and not (asked.host or asked.profiles):  # It connects no agent, so it may follow an uninstall.
+        client.stop(home)
+        say(f"Your memory is kept in {home.path}.")
+        return True
     if client.stop(home):  # It may be an older release's.
         say("Stopped the running server, to start this release's.")
     client.connect(home).close()  # It fetches the embedding model meanwhile.
