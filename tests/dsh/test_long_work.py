@@ -4,7 +4,9 @@ import json
 import re
 from itertools import count, pairwise
 
+import agents
 import pytest
+from browsing import send
 from support import kenning, until
 
 from kenning import client
@@ -198,3 +200,45 @@ def test_continue_and_receipts_after_a_stop_and_a_crash(dsh, do, model, shop, ho
     assert (live[0]["todos"], live[0]["tokens_in"]) == ({"pending": 0, "in_progress": 1, "completed": 1}, 10)
     kenning("import", "--host", "dsh")
     assert turns(shop, "work") == live
+
+
+SELECT = """
+export const inject = ['sessionController']
+export function apply(ctx) {
+  ctx.on('session/event', (session, { type, data }) => {
+    if (type !== 'turn/end' || data.turn !== 2) return
+    const { provider } = session.requestHeader().config
+    setTimeout(() => session.append('model/selection', { provider, model: 'the-other-one' }))
+  })
+}
+"""
+
+
+def test_on_the_web_the_threshold_holds_and_the_selected_model_summarises(dsh, model, home, open_web):
+    dsh.set_up("web")
+    dsh.plugin("select", SELECT)
+    configure(home, "compact_at = 10")
+    page = open_web()
+    model.will_call("memory_browse", unread=LONG * 9)
+    send(page, model, FIRST)
+    model.will_call("memory_browse", unread=LONG * 5)
+    model.will_say("The model's summary.")
+    send(page, model, "More.")
+    assert (sum(map(is_summary, model.requests)), FIRST in indexes(model)[0]) == (1, True)
+    page.locator("[contenteditable=true]").fill("/compact")
+    page.keyboard.press("Enter")
+    until(lambda: is_summary(model.requests[-1]))
+    assert model.requests[-1]["model"] == "the-other-one" != model.requests[0]["model"]
+
+
+@pytest.mark.parametrize(("host", "program"), [(agents.ClaudeCode, "claude"), (agents.Codex, "codex")])
+def test_other_agents_turns_have_endings_and_tokens(needs, model, shop, host, program):
+    agent = host(needs(program), model).set_up()
+    (shop / "a.txt").write_text("a\n")
+    agent.will_read(shop / "a.txt")
+    agent.say(shop, FIRST)
+    agent.say(shop, "More.", resume=True)
+    kenning("import")
+    (session,) = json.loads(kenning("sessions", "--json", cwd=shop))["sessions"]
+    found = [(one["ending"], one["steps"], one["tool_calls"], one["tokens_out"]) for one in turns(shop, session["id"])]
+    assert found == [("completed", 2, 1, 10), ("completed", 1, 0, 5)]
