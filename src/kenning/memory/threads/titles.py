@@ -7,7 +7,7 @@ from kenning.memory.threads import wording
 from kenning.records import GOAL, Kind
 from kenning.store import schema
 from kenning.store.space import Record, Rows
-from kenning.text.tokens import clip
+from kenning.text.tokens import clip, count_wide
 
 _OPENING_PASSAGES, _TITLE_TOKENS = 5, 18
 _COURTESY = re.compile(
@@ -55,7 +55,9 @@ def of(rows: Rows, session: Record, scopes: Scopes = None) -> tuple[str, str]:
 def _title(request: str) -> str:
     bare = (_COURTESY.sub("", one, count=1) for one in wording.sentences(request))
     words = " ".join(next((one for one in bare if not wording.is_idle(one)), request).split()).rstrip(".。:：")
-    short = clip(words, _TITLE_TOKENS)
+    short = clip(
+        words, _TITLE_TOKENS + min(count_wide(words), 2 * _TITLE_TOKENS)
+    )  # A wide character costs more than it shows.
     if short != words and " " in short[-20:]:
         short = f"{short.rpartition(' ')[0]}…"
     first = short.partition(" ")[0]

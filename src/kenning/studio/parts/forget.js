@@ -19,6 +19,15 @@ const counts = (receipt) =>
     .filter(Boolean)
     .join(t(', '))
 
+/** A home that is linked to a team server gets a second receipt, for what it stored before the link. */
+function whole({ here = {}, ...receipt }) {
+  for (const [name, value] of Object.entries(here)) {
+    if (typeof value === 'number') receipt[name] += value
+    else if (Array.isArray(value)) receipt[name] = [...new Set([...receipt[name], ...value])]
+  }
+  return receipt
+}
+
 /** @param {{what: object, then?: () => void, label?: string}} props `what` is as the route `forget` takes it */
 export function Forget({ what, then, label = t('Forget…') }) {
   const [asking, ask] = useState(false)
@@ -29,7 +38,7 @@ export function Forget({ what, then, label = t('Forget…') }) {
 function Preview({ what, then, close }) {
   const [preview, action] = [useCall('forget', { ...what, dry_run: true }), useAction()]
   const forget = async () => {
-    tell(t('Forgot {what}.', { what: counts(await call('forget', what)) }))
+    tell(t('Forgot {what}.', { what: counts(whole(await call('forget', what))) }))
     close()
     then?.()
   }
@@ -42,7 +51,7 @@ function Preview({ what, then, close }) {
       </ul>
     </div>`
   return html`<${Dialog} title=${t('Forget this for good?')} close=${close}>
-    <${Loaded} of=${preview}>
+    <${Loaded} of=${{ ...preview, data: preview.data && whole(preview.data) }}>
       ${(receipt) =>
         html` <p>
             ${receipt.found ? t('This deletes {what}. It cannot be undone.', { what: counts(receipt) }) : t('Nothing stored matches.')}
