@@ -190,6 +190,22 @@ def test_a_job_runs_once_and_on_the_server_whose_disk_it_needs(pair):
     assert dict(ran)[ids[0]] is pair[0]
 
 
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_a_job_that_met_a_full_disk_is_taken_up_again_unasked(api, monkeypatch):
+    id, writing, refusals = queue_job(api), api.service.database.writing, [Unavailable("The disk is full.")]
+
+    def full_once(space_id):
+        if refusals and threading.current_thread().name == "test":
+            raise refusals.pop()
+        return writing(space_id)
+
+    monkeypatch.setattr(api.service.database, "writing", full_once)
+    monkeypatch.setattr(jobs, "_RETRY_SECONDS", 0)
+    api.service.jobs.kinds["test"] = lambda _: {}
+    api.service.jobs.wake(api.memory, "test")
+    assert (api.own("job", id=id, seconds=30)["status"], refusals) == ("completed", [])
+
+
 def test_a_server_that_lost_its_lease_is_fenced_off(pair, cluster):
     (one, two), began, resumed, stopped = pair, threading.Event(), threading.Event(), threading.Event()
 

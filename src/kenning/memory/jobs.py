@@ -14,7 +14,7 @@ from functools import partial
 from math import inf
 from typing import Any
 
-from kenning.errors import Denied, Disconnected, Invalid, KenningError, NotFound, TooLarge
+from kenning.errors import Denied, Disconnected, Invalid, KenningError, NotFound, TooLarge, Unavailable
 from kenning.memory import uploads
 from kenning.memory.user import Memory
 from kenning.records import now
@@ -24,6 +24,7 @@ from kenning.store.space import Record, Rows
 OPEN, ENDED = ["pending", "running"], ["completed", "failed", "cancelled"]
 MAX_OPEN = 10_000
 _ATTEMPTS, _AT_ONCE, _POLL_SECONDS = 3, 3, 0.1
+_RETRY_SECONDS = 3
 _KEPT_MS = 7 * 86_400_000
 
 log = logging.getLogger(__name__)
@@ -147,8 +148,12 @@ class Jobs:
             try:
                 while not self._stopping.is_set() and self._run_next(memory, kind):
                     pass
-            except Exception:  # The database failed. The job stays open, for the next wake or start.
+            except Exception as error:  # The database failed, and the job stays open.
                 log.exception("A job could not be recorded")
+                # On a shared database, whichever server next looks for open jobs takes it up.
+                is_ours = isinstance(error, Unavailable) and not memory.space.database.is_shared
+                if is_ours and not self._stopping.wait(_RETRY_SECONDS):
+                    self.wake(memory, kind)
 
     def _run_next(self, memory: Memory, kind: str) -> bool:
         with self._slots, memory.space.database.lease(memory.space.id, kind) as is_ours:
