@@ -77,6 +77,7 @@ class Run:
                 self.let_them_work()
                 due.pop()()
             progress(number + 1, self.record)
+        eventually(lambda: self.record.counts["acknowledged forgettings"] > 1, 60)  # A short run may have had none.
         self.record.stopping.set()
         for client in clients:
             client.join()
@@ -147,7 +148,8 @@ class Run:
         counts, dies = self.record.counts, self.chance.random() < 0.3 and self.chance.choice(self.servers)
         refused = counts["requests refused with 503"]
         with self.disk.full(self.servers, self.chance.choice([0, 1 << 14, 1 << 16])):
-            was_felt = eventually(lambda: counts["requests refused with 503"] > refused + 5, 5)
+            # PostgreSQL has room in its own files for a while.
+            was_felt = eventually(lambda: counts["requests refused with 503"] > refused + 5, 60)
             if dies:
                 dies.end()
         if self.cluster and not eventually(self._database_answers, 3):  # It stops if it cannot write its log.

@@ -20,7 +20,7 @@ def test_nothing_is_lost_doubled_brought_back_or_leaked(engine, request):
         "kills during: migration",
         "full disks that refused writes",
     )
-    assert all(record.counts[name] for name in done), record.counts
+    assert [name for name in done if not record.counts[name]] == []
 
 
 def test_the_checker_notices_servers_that_are_broken_on_purpose():
