@@ -26,6 +26,7 @@ HOSTS_VARIABLES = ("DSH_", "DEEPSEEK_", "CLAUDE_", "CODEX_", "GROK_", "PI_", "OP
 ON_BOTH_ENGINES = {
     *("accounts", "capture", "choices", "distillation", "forgetting", "mcp", "projects", "recall", "resources"),
     *("sessions", "skills", "touches", "tree", "versions", "wire"),
+    *("journal", "sharing", "threads", "views"),
 }
 _SERVED = {"api", "either", "server"}
 MODEL_CACHE = str(granite.folder().parents[2])

@@ -148,8 +148,9 @@ class Run:
         counts, dies = self.record.counts, self.chance.random() < 0.3 and self.chance.choice(self.servers)
         refused = counts["requests refused with 503"]
         with self.disk.full(self.servers, self.chance.choice([0, 1 << 14, 1 << 16])):
-            # PostgreSQL has room in its own files for a while.
-            was_felt = eventually(lambda: counts["requests refused with 503"] > refused + 5, 60)
+            # PostgreSQL has room in its own files for a while, and a limit on the servers' does not reach it.
+            patience = 1 if self.cluster and not self.disk.is_mounted else 60
+            was_felt = eventually(lambda: counts["requests refused with 503"] > refused + 5, patience)
             if dies:
                 dies.end()
         if self.cluster and not eventually(self._database_answers, 3):  # It stops if it cannot write its log.

@@ -20,7 +20,8 @@ def test_nothing_is_lost_doubled_brought_back_or_leaked(engine, request):
         "kills during: migration",
         "full disks that refused writes",
     )
-    assert [name for name in done if not record.counts[name]] == []
+    is_fillable = engine == "sqlite" or record.counts["disk was a file system of its own"]
+    assert [name for name in done[: None if is_fillable else -1] if not record.counts[name]] == []
 
 
 def test_the_checker_notices_servers_that_are_broken_on_purpose():

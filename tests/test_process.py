@@ -179,9 +179,10 @@ def test_a_repository_cannot_shadow_our_imports(tmp_path):
     assert "Server" in kenning("status", cwd=tmp_path)
 
 
-def test_a_store_of_format_1_opens_whole(home):
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_store_of_each_format_opens_whole(home, format):
     with closing(sqlite3.connect(home.database)) as database:
-        database.executescript((ROOT / "tests/formats/1.sql").read_text(encoding="utf-8"))
+        database.executescript((ROOT / f"tests/formats/{format}.sql").read_text(encoding="utf-8"))
     with Api(home) as api:
         assert "user: Staging listens on 7443." in api.block("staging", "shop")
         assert "note: Reply briefly." in api.step(None, "hello")["profile"]
