@@ -338,6 +338,8 @@ def test_the_model_reads_the_outline_and_the_receipts(api, shop, talk, repositor
     assert "switched off" in api.tool(shop, "memory_outline", session="talk", receipts=True)
     assert "inconclusive" not in api.tool(shop, "memory_outline", session="talk")
     assert (talk.view("turns")["turns"], api.own("sessions", shop)["sessions"][0]["kind"]) == ([], None)
+    shown = [api.own("sessions/page", session=talk.id), *api.own("sessions/family", session=talk.id)]
+    assert [one["kind"] for one in shown + api.own("relay", shop, host="codex")["sessions"]] == [None] * 3
 
 
 def test_the_index_only_grows_and_holds_the_users_words(talk):

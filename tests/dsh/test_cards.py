@@ -75,6 +75,9 @@ def test_the_pill_shows_context_use_and_near_the_threshold_a_handoff_is_offered(
     assert has_card(model)
     expect(pill).to_contain_text("context 0%/40%")
     expect(card).to_be_hidden()
+    configure(home, 'compaction = "off"\ncompact_at = 40')
+    page.reload()
+    expect(pill).to_contain_text("%/80%")  # DSH's own threshold.
 
 
 def test_receipts_outlast_later_turns_and_a_card_welcomes_the_user_back(dsh, model, home, open_web):

@@ -91,9 +91,9 @@ def recent(rows: Rows, scopes: Scopes, but_host: str = "") -> Iterator[Record]:
             yield session
 
 
-def others(rows: Rows, scopes: Scopes, host: str) -> list[dict[str, Any]]:
+def others(rows: Rows, scopes: Scopes, host: str, titled: bool) -> list[dict[str, Any]]:
     found = islice(recent(rows, scopes, host), _MOST_LISTED)
-    return [earlier.summary(rows, session) | {"label": _label(session.name)} for session in found]
+    return [earlier.summary(rows, session, titled) | {"label": _label(session.name)} for session in found]
 
 
 def _gather(rows: Rows, last: Record, scopes: Scopes) -> tuple[list[Item], dict[Section, int], list[str]]:

@@ -79,7 +79,7 @@ def prompt_of(rows: Rows, session: Record, step: Record) -> Record | None:
     return None
 
 
-def family(rows: Rows, session: Record, scopes: Scopes) -> list[dict[str, Any]]:
+def family(rows: Rows, session: Record, scopes: Scopes, titled: bool) -> list[dict[str, Any]]:
     """From its first ancestor down, parents before their children."""
     every = {row.name: row for row in rows.all(schema.sessions, "id name parent", "id", **within(scopes))}
     children = defaultdict(list)
@@ -93,15 +93,15 @@ def family(rows: Rows, session: Record, scopes: Scopes) -> list[dict[str, Any]]:
         new = [child for child in children[name] if child not in names][: max(_MOST_RELATIVES - len(names), 0)]
         names |= dict.fromkeys(new)
         queue += new
-    return [_measured(rows, sessions.get(rows, name)) for name in names]
+    return [_measured(rows, sessions.get(rows, name), titled) for name in names]
 
 
-def _measured(rows: Rows, session: Record) -> dict[str, Any]:
+def _measured(rows: Rows, session: Record, titled: bool) -> dict[str, Any]:
     """Steps and tokens are the host's own count if it keeps one, and else those of the stored messages."""
     said = rows.all(schema.messages, "role time tokens", session_id=session.id)
     steps = rows.all(schema.marks, "tokens_in tokens_out", session_id=session.id, kind=STEP)
     times, turns = [row.time for row in said if row.time != UNDATED], sum(row.role == "user" for row in said)
-    return earlier.summary(rows, session) | {
+    return earlier.summary(rows, session, titled) | {
         "relation": ("fork" if turns else "subagent") if session.parent else None,  # A subagent's brief is not stored.
         "turns": turns,
         "steps": len(steps) or sum(row.role == "assistant" for row in said),

@@ -62,9 +62,10 @@ def receive(call: Call, given: Received) -> dict[str, Any] | None:
 def relay(call: Call, given: Relay) -> dict[str, Any]:
     call.memory.capture.catch_up(1)
     with call.memory.space.read() as rows:
-        project = projects.find(rows, given.place)
-        on = call.memory.settings().handoff and project.mode != Mode.OFF
-        return {"on": on, "sessions": making.others(rows, call.scopes_in(rows, project), given.host) if on else []}
+        project, settings = projects.find(rows, given.place), call.memory.settings()
+        on = settings.handoff and project.mode != Mode.OFF
+        listed = making.others(rows, call.scopes_in(rows, project), given.host, settings.titles) if on else []
+        return {"on": on, "sessions": listed}
 
 
 def _require_on(call: Call) -> None:

@@ -132,7 +132,8 @@ def page(call: Call, given: InSession) -> dict[str, Any]:
     record.settle()
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.session, scopes := call.scopes(rows))
-        return earlier.summary(rows, session) | conversation.page(rows, session, scopes, given.offset, given.message)
+        about = earlier.summary(rows, session, call.memory.settings().titles)
+        return about | conversation.page(rows, session, scopes, given.offset, given.message)
 
 
 @routes.on("POST", "/sessions/message")
@@ -146,8 +147,8 @@ def message(call: Call, given: Numbered) -> dict[str, Any]:
 @routes.on("POST", "/sessions/family")
 def family(call: Call, given: InSession) -> list[dict[str, Any]]:
     with call.memory.space.read() as rows:
-        scopes = call.scopes(rows)
-        return conversation.family(rows, earlier.named(rows, given.session, scopes), scopes)
+        session = earlier.named(rows, given.session, scopes := call.scopes(rows))
+        return conversation.family(rows, session, scopes, call.memory.settings().titles)
 
 
 @routes.on("POST", "/given")
