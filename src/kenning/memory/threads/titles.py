@@ -55,9 +55,8 @@ def of(rows: Rows, session: Record, scopes: Scopes = None) -> tuple[str, str]:
 def _title(request: str) -> str:
     bare = (_COURTESY.sub("", one, count=1) for one in wording.sentences(request))
     words = " ".join(next((one for one in bare if not wording.is_idle(one)), request).split()).rstrip(".。:：")
-    short = clip(
-        words, _TITLE_TOKENS + min(count_wide(words), 2 * _TITLE_TOKENS)
-    )  # A wide character costs more than it shows.
+    # A wide character costs more than it shows.
+    short = clip(words, _TITLE_TOKENS + min(count_wide(words), 2 * _TITLE_TOKENS))
     if short != words and " " in short[-20:]:
         short = f"{short.rpartition(' ')[0]}…"
     first = short.partition(" ")[0]
