@@ -144,7 +144,7 @@ def pages(memory, document):
         "memories": f"memories/{quote(memory, safe='')}",
         "sessions": "sessions",
         "transcript": session,
-        **{tab: f"{session}?tab={tab}" for tab in ("outline", "map", "commits", "handoff")},
+        **{tab: f"{session}?tab={tab}" for tab in ("outline", "receipt", "map", "commits", "handoff")},
         "prompts": "recall",
         "recall": f"recall?q={PROMPT}",
         "library": f"library/{quote(document, safe='')}",

@@ -527,7 +527,7 @@ export default {
   'Save anyway': '仍然保存',
 
   // A delivery receipt
-  Receipt: '交付凭据',
+  Receipt: '交付回执',
   Verified: '已验证',
   'Local only': '仅在本地',
   Unverified: '未验证',
@@ -537,7 +537,7 @@ export default {
   'Nothing.': '无。',
   Worktree: '工作树',
   'Ask the remote': '查询远程仓库',
-  'Studio runs no command. To add one to a receipt, run': 'Studio 不会运行命令。要把命令的结果写入凭据，请运行',
+  'Studio runs no command. To add one to a receipt, run': 'Studio 不会运行命令。要把命令的结果写入回执，请运行',
   'out of date': '已过时',
   'no evidence': '没有证据',
   'files have changed since': '此后文件有改动',
