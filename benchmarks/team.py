@@ -43,6 +43,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from cluster import Cluster, free_port
 
 ROOT_KEY = "the-benchmark's-root-key"
+_BACKLOG = 100
 _FOLDER = vars(Folder("bench"))
 
 
@@ -167,6 +168,9 @@ def talk(servers, keys, prompts, writer, rate, seconds):
             # Were the prompt itself stored, it would be the best match when it came up again.
             said = {one["role"]: one["text"] for one in writer.messages(2)}
             chosen = chance.choice(keys), chance.choice(prompts), said, *chance.choices(servers, k=2)
+            if len(turns) >= _BACKLOG and not turns[-_BACKLOG].done():
+                print(f"The servers cannot keep up with {rate} turns a second, so that run ends.", file=sys.stderr)
+                break
             time.sleep(max(began + due - time.perf_counter(), 0))
             turns.append(pool.submit(turn, began + due, *chosen))
     recalls, captures, gave = zip(*(one.result() for one in turns), strict=True)
@@ -188,7 +192,10 @@ def measure(servers, keys, prompts, writer, asked):
         one.step(one.home.key(), prompts[0])
     note("Started")
     first = arrive(groups[0])
-    rates = [talk(servers, groups[0], prompts, writer, rate, asked.seconds) for rate in asked.rates]
+    rates = []
+    for rate in asked.rates:
+        rates.append(talk(servers, groups[0], prompts, writer, rate, asked.seconds))
+        print("Measured:", *rates[-1], file=sys.stderr)
     note(f"{asked.active} active")
     for number, group in enumerate(groups[1:], 2):
         first += arrive(group)
