@@ -143,6 +143,8 @@ def test_with_a_users_key_naming_a_project_hides_the_others(server, people):
     in_b = server.with_key(ada.http.headers["X-API-Key"], **{"X-OpenViking-Actor-Peer": "b"})
     assert in_b.refusal("GET", "/content/read", uri="viking://~/peers/a/memories/x.md")[0] == 403
     assert in_b.refusal("DELETE", "/fs", uri="viking://~/peers", recursive=True)[0] == 403
+    assert in_b.refusal("POST", "/kenning/memory/history", {"uri": "viking://~/p/1"})[0] == 404
+    assert in_b.refusal("POST", "/kenning/journal", {})[0] == 403
     assert in_b.find("heron") == in_b.paths("viking://~/peers") == []
     assert in_b.call("POST", "/search/grep", {"uri": "viking://~", "pattern": "heron"})["count"] == 0
     assert ada.find("heron") == ada.find("heron", "a") == [f"The heron is {MARK}."]

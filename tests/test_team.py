@@ -163,13 +163,22 @@ def test_importing_and_following(team):
     log = logs.FORMATS["codex"]("old", str(ada.shop))
     log.add(logs.user(f"{PORT} Its password is {SECRET}."), logs.assistant("Noted."))
     assert ada.json("import", "--dry-run")["hosts"][0]["new"] == 2
-    assert team.said("ada") == []
+    assert team.said("ada") == [] and not team.network.carried(PORT)
     assert [ada.json("import")["hosts"][0]["new"] for _ in range(2)] == [2, 0]
     log.add(logs.user("Backups run on Sundays."))
     until(lambda: len(team.said("ada")) == 3)
     assert "7443" in ada.run("recall", ASKED)
     assert "Follows  Codex" in ada.run("status")
     assert not team.network.carried(SECRET)
+
+
+def test_the_beginning_of_a_name_forgets_one_session_of_the_two_stores(team):
+    ada = team.machine("ada")
+    converse(ada, "heron-old", "From before the link.")
+    team.link("ada")
+    converse(ada, "heron-new", "From after it.")
+    assert "here" not in ada.call("forget", session="heron")
+    assert team.said("ada") == [] and files_holding(ada.home.path, "From before the link.")
 
 
 def test_a_day_offline_loses_nothing_and_spools_nothing(team):

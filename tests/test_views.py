@@ -128,6 +128,7 @@ def test_saving_settings_keeps_the_rest_of_the_file(api, home, monkeypatch, writ
     fields = api.own("settings", values={"recall": False, "llm_model": 'a "b"\\c\nport = 1'})["fields"]
     assert (fields["recall"]["value"], fields["llm_model"]["value"]) == (False, 'a "b"\\c\nport = 1')
     assert fields["embedder"]["variable"] == "KENNING_EMBEDDER"
+    assert (b"\r\n" in home.settings.read_bytes()) == ("\r" in written)
     assert home.settings.read_text().startswith("# Mine.") and len(tomllib.loads(home.settings.read_text())) == 2
 
 

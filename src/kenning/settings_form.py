@@ -52,7 +52,8 @@ def save(path: Path, values: Mapping[str, str | int | None]) -> None:
         }
         text = changed(path.read_text(encoding="utf-8-sig") if path.exists() else settings.TEMPLATE, typed)
         settings.checked(tomllib.loads(text), path)
-        write_private(path.resolve(), text.encode())
+        newline = "\r\n" if path.exists() and b"\r\n" in path.read_bytes() else "\n"
+        write_private(path.resolve(), text.replace("\n", newline).encode())
 
 
 def changed(text: str, values: Mapping[str, str | int | None]) -> str:

@@ -111,6 +111,10 @@ def forget(call: Call, given: forgetting.Forget) -> dict[str, Any]:
     link = link_of(call)
     path = given.uri and addresses.parse(given.uri, link.team.user.partition("/")[2])
     own = given.model_copy(update={"uri": addresses.SCHEME + path} if path else {})
+    if given.session is not None:  # The beginning of a name could fit another session in each store.
+        with suppress(NotFound):
+            found = link.call("sessions/page", session=given.session)
+            own = given.model_copy(update={"session": None, "uri": found["uri"], "recursive": True})
     is_in_both = path is None or (path.startswith("~") and not addresses.span(path))
     try:
         there: dict[str, Any] = link.post("forget", encoded(given.model_dump()))

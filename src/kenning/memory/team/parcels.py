@@ -9,7 +9,7 @@ from kenning.memory import intake, projects, provisional, sessions, tombstones
 from kenning.memory.intake import Prepared
 from kenning.memory.projects import Checkout, Mode
 from kenning.memory.team.link import Link
-from kenning.records import LAST_TIME, START, STEP, Conversation, Ending
+from kenning.records import LAST_TIME, START, STEP, Conversation, Ending, Message
 from kenning.store import schema
 from kenning.store.space import Rows, Space
 
@@ -47,7 +47,7 @@ def send(
 ) -> list[Counter[str]]:
     """For each, how many messages were `NEW` there, and how many it left out for each reason."""
     with space.read() as rows:
-        parcels = [_parcel(rows, one) for one in batch]
+        parcels = [_parcel(rows, _wordless(one) if dry_run else one) for one in batch]
     wanted = [one for one in parcels if one]
     answers = iter(link.deliver("intake", wanted, patient, dry_run=dry_run) if wanted else [])
     if batch and not dry_run:
@@ -57,6 +57,12 @@ def send(
                 if one.conversation.messages:
                     projects.ensure(rows, one.place)
     return [sum(map(Counter[str], next(answers) if one else []), Counter()) for one in parcels]
+
+
+def _wordless(prepared: Prepared) -> Prepared:
+    """A dry run is how a user decides whether to send it at all. Keys and times tell what is new."""
+    said = [Message(one.role, time=one.time, key=one.key) for one in prepared.conversation.messages]
+    return replace(prepared, conversation=replace(prepared.conversation, messages=said, title=None))
 
 
 def receive(space: Space, secrets: sessions.Secrets, parcels: Sequence[Parcel], dry_run: bool) -> list[Counter[str]]:

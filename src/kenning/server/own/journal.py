@@ -32,6 +32,8 @@ class InPeriod(InFolder):
     def when(self, call: Call) -> tuple[Period, date]:
         if not call.memory.settings().journal:
             raise Denied("The journal is switched off. Set journal = true in the settings to have it.")
+        if call.confined:
+            raise Denied("The journal reaches beyond one project. Ask for it without X-OpenViking-Actor-Peer.")
         return calendar.parse(self.period, calendar.day_of(now(), calendar.zone_named(self.zone)))
 
     def chosen(self, rows: Rows) -> Project | None:

@@ -8,6 +8,7 @@ from kenning.memory import memories
 from kenning.server.call import Call
 from kenning.server.routing import Id, Input, Routes
 from kenning.store import schema
+from kenning.store.space import Record, Rows
 from kenning.text import markup
 
 routes = Routes("/api/v1/kenning")
@@ -15,6 +16,9 @@ routes = Routes("/api/v1/kenning")
 
 class At(Input):
     uri: str
+
+    def memory(self, call: Call, rows: Rows) -> Record:
+        return memories.get(rows, call.path(self.uri), call.scopes(rows))
 
 
 class Edit(At):
@@ -34,7 +38,7 @@ class Commit(Input):
 @routes.on("POST", "/memory/history")
 def history(call: Call, given: At) -> dict[str, Any]:
     with call.memory.space.read() as rows:
-        file = memories.get(rows, call.path(given.uri))
+        file = given.memory(call, rows)
         found: dict[str, Any] = memories.history(rows, file)
         found |= {"pinned": bool(file.pinned), "standing": file.standing}
     before = ""
@@ -47,7 +51,7 @@ def history(call: Call, given: At) -> dict[str, Any]:
 def pin(call: Call, given: Pin) -> None:
     """A pinned memory opens every conversation in its project, ahead of the other standing ones."""
     with call.memory.space.write() as rows:
-        if (file := memories.get(rows, call.path(given.uri))).replaced_by and given.on:
+        if (file := given.memory(call, rows)).replaced_by and given.on:
             raise Invalid("This memory is outdated. Pin the one that replaced it.")
         rows.update(schema.files, {"pinned": given.on or None}, id=file.id)
 
@@ -55,7 +59,7 @@ def pin(call: Call, given: Pin) -> None:
 @routes.on("POST", "/memory/edit")
 def edit(call: Call, given: Edit) -> dict[str, Any]:
     with call.memory.space.write() as rows:
-        old = memories.get(rows, call.path(given.uri))
+        old = given.memory(call, rows)
         overtaken = given.seen is not None and given.seen != old.text
         return memories.history(rows, memories.edit(rows, old, given.text)) | {"overtaken": overtaken}
 
@@ -63,7 +67,7 @@ def edit(call: Call, given: Edit) -> dict[str, Any]:
 @routes.on("POST", "/memory/undo")
 def undo(call: Call, given: At) -> list[str]:
     with call.memory.space.write() as rows:
-        return [memories.undo(rows, memories.get(rows, call.path(given.uri)))]
+        return [memories.undo(rows, given.memory(call, rows))]
 
 
 @routes.on("POST", "/commit/undo")

@@ -32,7 +32,8 @@ class Tasks(Input):
 @routes.on("GET", "/tasks")
 def tasks(call: Call, given: Tasks) -> list[dict[str, Any]]:
     with call.memory.space.read() as rows:
-        found = [of_commit(call, rows, *one) for one in sessions.recent_commits(rows, given.limit, given.resource_id)]
+        most = jobs.MAX_OPEN if given.status else given.limit
+        found = [of_commit(call, rows, *one) for one in sessions.recent_commits(rows, most, given.resource_id)]
         found += [of_job(call, job) for job in rows.all(schema.jobs, "", "-id", jobs.MAX_OPEN)]
     wanted = given.model_dump(exclude={"limit"}, exclude_none=True).items()
     return sorted((one for one in found if wanted <= one.items()), key=lambda one: -one["created_at"])[: given.limit]
