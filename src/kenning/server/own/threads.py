@@ -21,6 +21,11 @@ class Turns(Named):
     limit: int = Field(200, ge=1, le=100_000)
 
 
+class Outlined(Named):
+    receipts: int = Field(0, ge=0, le=100_000)
+    """Give those of this many last turns, in place of the outline as text."""
+
+
 class Title(Named):
     title: str
 
@@ -32,11 +37,14 @@ class Compaction(InFolder):
 
 
 @routes.on("POST", "/sessions/outline")
-def show_outline(call: Call, given: Named) -> dict[str, Any]:
+def show_outline(call: Call, given: Outlined) -> dict[str, Any]:
     settings = call.memory.settings()
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.id, scopes := call.scopes(rows))
         about, found = earlier.summary(rows, session, settings.titles), outline.build(rows, session, scopes)
+    if given.receipts:
+        last = found.turns[-given.receipts :] if settings.turn_receipts else []
+        return about | views.whole(found) | {"receipts": list(map(verdicts.receipt, last))}
     return about | views.whole(found) | {"text": "\n".join(render.whole(found, settings.turn_receipts))}
 
 

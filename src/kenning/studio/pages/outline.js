@@ -11,8 +11,7 @@ const TONES = { pass: 'good', fail: 'bad', completed: 'good' }
 
 /** @param {{session: any}} props */
 export function Outline({ session }) {
-  const found = useCall('sessions/outline', { id: session.id })
-  const turns = useCall('sessions/turns', { id: session.id })
+  const found = useCall('sessions/outline', { id: session.id, receipts: 200 })
   const line = (badge) => (one) =>
     html`<li>
       <div class="row nowrap">
@@ -27,7 +26,7 @@ export function Outline({ session }) {
     >`
   const said = (one) => one.evidence === 'claimed' && html`<${Badge}>${t('the model’s word')}<//>`
   return html`<${Loaded} of=${found}>
-    ${({ goal, requirements, decisions, todos, files, commands, stopped, totals }) =>
+    ${({ goal, requirements, decisions, todos, files, commands, stopped, totals, receipts }) =>
       html` <${Facts} of=${[t('{n} turn|{n} turns', { n: totals.turns }), ...cost(totals)]} />
         <${Part} title=${t('Goal')} items=${goal ? [goal] : []} row=${line((one) => one.phase && marked(one.phase))} />
         <${Part} title=${t('Requirements, word for word')} items=${requirements} row=${line()} />
@@ -40,7 +39,7 @@ export function Outline({ session }) {
           items=${[stopped.request, stopped.reply].filter(Boolean)}
           row=${line(said)}
         />
-        <${Part} title=${t('Turn receipts')} items=${turns.data?.turns ?? []} row=${Receipt} />`}
+        <${Part} title=${t('Turn receipts')} items=${receipts} row=${Receipt} />`}
   <//>`
 }
 
