@@ -120,6 +120,35 @@ def test_nothing_forgotten_comes_back_by_a_move_or_on_the_way_back(team, reposit
     assert [why for why in counts(laptop.json("move")) if why.endswith("new")] == []
 
 
+def test_titles_and_pins_follow_a_later_move_and_the_way_back(team):
+    ada = team.machine("ada")
+    with Api(ada.home) as api:
+        for name in ("first", "second"):
+            api.say(name, f"Begin the {name} job.", peer=PEER)
+        redis, nats = (api.own("remember", ada.shop, text=text)["uri"] for text in (REDIS, NATS))
+        api.own("sessions/rename", id="first", title="Named here")
+        api.own("memory/pin", uri=redis, on=True)
+
+    def seen():
+        titles = [ada.json("sessions", "outline", name)["title"] for name in ("first", "second")]
+        return titles, [ada.call("memory/history", uri=uri)["pinned"] for uri in (redis, nats)]
+
+    team.link("ada")
+    ada.run("move")
+    ada.run("sessions", "rename", "first", "Named there")
+    ada.call("memory/pin", uri=redis, on=False)
+    ada.call("memory/pin", uri=nats, on=True)
+    there = seen()
+    ada.run("move")
+    assert seen() == there
+    ada.run("setup", "--local")
+    assert seen() == there
+    ada.run("sessions", "rename", "second", "Named since")
+    team.link("ada")
+    ada.run("move")
+    assert seen() == (["Named there", "Named since"], [False, True])
+
+
 def test_two_machines_that_read_the_same_log_move_it_once(team):
     laptop, desktop = team.machine("laptop"), team.machine("desktop")
     log = logs.FORMATS["claude-code"]("both", str(laptop.shop))

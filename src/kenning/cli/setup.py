@@ -50,8 +50,8 @@ def set_up(home: Home, asked: Asked) -> bool:
         client.stop(home)
         say(f"Your memory is kept in {home.path}.")
         return True
-    if client.stop(home):  # It may be an older release's.
-        say("Stopped the running server, to start this release's.")
+    if client.stop(home):  # It may be an older release's, or not know of the link.
+        say("Stopped the running server, to start it anew.")
     client.connect(home).close()  # It fetches the embedding model meanwhile.
     complete = True
     if asked.host == "openviking":

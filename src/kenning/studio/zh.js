@@ -487,8 +487,8 @@ export default {
   'As the search tool': '按搜索工具',
   'The chance that this needs memory is {need}. The gate opens at {gate}.':
     '它需要记忆的概率为 {need}，达到 {gate} 才会通过。',
-  'A team server holds this memory. Recall and distillation follow its settings, not these.':
-    '记忆保存在团队服务器上。召回和提炼以服务器的设置为准，不受这里影响。',
+  'A team server holds this memory. Its models and their limits apply in place of those set here.':
+    '记忆保存在团队服务器上。模型及其限额以服务器的设置为准，不受这里影响。',
 
   // The journal
   Week: '周',

@@ -108,7 +108,7 @@ def _bring(link: Link, job: Job) -> _Tally:
                 batch = reader.validate_json(line)
             except ValidationError:
                 raise Unavailable("The team server sent what this release cannot read. Upgrade Kenning here.") from None
-            for item, outcome in zip(batch, unloading.receive(job.memory, batch), strict=True):
+            for item, outcome in zip(batch, unloading.receive(job.memory, batch, is_return=True), strict=True):
                 tally.add(item, outcome.counts, [])
             tally.report()
     return tally

@@ -31,18 +31,19 @@ class Outcome:
     """The keys of messages, or the path of a file, that were here and have been forgotten."""
 
 
-def receive(memory: Memory, items: Sequence[Item]) -> list[Outcome]:
+def receive(memory: Memory, items: Sequence[Item], is_return: bool = False) -> list[Outcome]:
+    """On a return from the team server, its titles and pins stand: while linked, they could only be changed there."""
     with memory.space.read() as rows:
         ready = {n: _prepare(rows, memory, one) for n, one in enumerate(items) if isinstance(one, Run)}
     outcomes = []
     with memory.space.write() as rows:
         for n, one in enumerate(items):
             if isinstance(one, Run):
-                outcomes.append(Outcome(_store(rows, one, ready[n][0]), ready[n][1]))
+                outcomes.append(Outcome(_store(rows, one, ready[n][0], is_return), ready[n][1]))
             elif isinstance(one, Note):
                 outcomes.append(_note(rows, one))
             else:
-                outcomes.append(_file(rows, one) if isinstance(one, File) else _switch(rows, one))
+                outcomes.append(_file(rows, one, is_return) if isinstance(one, File) else _switch(rows, one))
     return outcomes
 
 
@@ -68,14 +69,15 @@ def _buried(rows: Rows, name: str, said: list[Message]) -> list[str]:
     return [key for id, key in identities.items() if id not in stored and (id in buried or key not in alive)]
 
 
-def _store(rows: Rows, run: Run, prepared: Prepared) -> Counter[str]:
+def _store(rows: Rows, run: Run, prepared: Prepared, is_return: bool) -> Counter[str]:
     counts, conversation = parcels.store(rows, prepared), run.conversation
-    if not counts[NEW]:
+    session = rows.first(schema.sessions, name=conversation.name)
+    if not session or not (counts[NEW] or counts[KNOWN]):
         return counts
-    session = sessions.get(rows, conversation.name)
-    if conversation.title and not (session.title or tombstones.has_title(rows, session.name)):
+    stands = is_return or not session.title or run.titled_by > (session.titled_by or 0)
+    if conversation.title and stands and not tombstones.has_title(rows, session.name):
         sessions.retitle(rows, session.name, sessions.clean_title(conversation.title, set()), run.titled_by)
-    if run.state in DISTILLED:  # It is not paid for twice. The rest waits for a commit here.
+    if counts[NEW] and run.state in DISTILLED:  # It is not paid for twice. The rest waits for a commit here.
         identities = [rows.space.identify(one.key or "") for one in prepared.conversation.messages]
         ids = rows.column(schema.messages, "id", identity=identities, session_id=session.id, commit_id=None)
         commit = sessions.archive(rows, session.id, ids, run.state, requested=True)
@@ -84,7 +86,7 @@ def _store(rows: Rows, run: Run, prepared: Prepared) -> Counter[str]:
     return counts
 
 
-def _file(rows: Rows, file: File) -> Outcome:
+def _file(rows: Rows, file: File, is_return: bool) -> Outcome:
     """Each text arrives once, so one that is missing afterwards was taken away here. Of two, the later stands."""
     arrived, project = rows.space.identify(f"arrived {file.path} {file.text}"), projects.find(rows, file.place)
     has_arrived, path = bool(tombstones.among(rows, [arrived])), _path(file.path, project.peer)
@@ -103,6 +105,8 @@ def _file(rows: Rows, file: File) -> Outcome:
         return Outcome(Counter([FORGOTTEN] * (not file.is_dir)), [file.path])
     if stored and (is_same or has_arrived or stored.updated_at >= file.time):
         reason = KNOWN
+        if is_return and bool(stored.pinned) != file.pinned:
+            rows.update(schema.files, {"pinned": file.pinned or None}, id=stored.id)
     elif was_buried or file.time < intake.forgotten_at(rows, file.place):
         reason = FORGOTTEN
     elif project.mode != Mode.ON:

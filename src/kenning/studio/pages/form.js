@@ -90,7 +90,7 @@ function Form({ title, names, check }) {
     <${Loaded} of=${found}>
       ${({ fields, problem, linked }) =>
         html`<form class="stack" onSubmit=${submit}>
-          ${linked && html`<p class="muted">${t('A team server holds this memory. Recall and distillation follow its settings, not these.')}</p>`}
+          ${linked && html`<p class="muted">${t('A team server holds this memory. Its models and their limits apply in place of those set here.')}</p>`}
           <${Failure} error=${problem && new Error(problem)} />
           <ul class="list">
             ${names.split(' ').map((name) => fields[name] && field(name, fields[name]))}
