@@ -291,6 +291,10 @@ def test_the_command_chooses_its_session_and_can_be_switched_off(shop, home, rep
     assert "`pytest`: exit code 1" in kenning("receipt", "--session", "first", cwd=shop, ok=False)
     assert "Tests (none was run or recorded)" in kenning("receipt", "--no-session", "--offline", cwd=shop)
     assert "no session called" in kenning("receipt", "--session", "first", cwd=repository("other"), ok=False)
+    hidden = ["sh test.sh | cat", "sh test.sh || true"]
+    (shop / "test.sh").write_text("exit 1\n")
+    found = json.loads(kenning("receipt", "--no-session", "--json", *(f"--run={one}" for one in hidden), cwd=shop))
+    assert kinds(found, "unverified") == [("no_outcome", one) for one in hidden]
     assert "needs a command" in kenning("receipt", "--run", " ", cwd=shop, ok=False)
     home.settings.write_text(home.settings.read_text() + "receipts = false\n")
     assert "switched off" in kenning("receipt", "--run", "touch ran", cwd=shop, ok=False)

@@ -39,6 +39,7 @@ def receipt(
     from kenning.delivery import page
     from kenning.delivery.lines import Line
     from kenning.delivery.receipt import Asked, make
+    from kenning.memory.threads.commands import hides_failure
 
     if session is not None and no_session:
         raise Invalid("Give --session or --no-session, and not both.")
@@ -51,7 +52,7 @@ def receipt(
         began = time.monotonic()
         code = subprocess.run(command, shell=True, stdout=sys.stderr).returncode
         facts = {"command": command, "exit_code": code, "seconds": round(time.monotonic() - began, 1)}
-        ran.append(Line("ran", facts, failed=code != 0))
+        ran.append(Line("no_outcome" if code == 0 and hides_failure(command) else "ran", facts, failed=code != 0))
     made = make(recorded, folder, Asked(files, claims, ran, ask_remote=not offline, by_hand=True))
     show(made, as_json, page.markdown(made))
     sys.exit(any(line["failed"] and not line["facts"].get("stale") for line in made["verified"]))

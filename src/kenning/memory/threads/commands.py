@@ -69,6 +69,11 @@ def edits(call: Line) -> bool:
     return isinstance(call, Touch) and call.edited
 
 
+def hides_failure(command: str) -> bool:
+    """Whether it holds a check that may fail, and still exits with 0, as `pytest | tail` does."""
+    return _check(command, Verdict.PASS, "") == Verdict.INCONCLUSIVE
+
+
 def _check(command: str, outcome: Verdict, tail: str) -> Verdict | None:
     bare = _INERT.sub("", _HERE_DOCUMENT.sub("", command[:_LONGEST])).strip().rstrip(";")
     parts = [" ".join(part.strip("() ").split()) or part for part in _JOINS.split(bare)]
