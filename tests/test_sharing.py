@@ -113,6 +113,8 @@ def test_a_change_is_shared_only_when_asked(team):
     assert [(one["original"], one["changed"]) for one in ada.own("shares")] == [(uri, False)]
     ada.own("memory/edit", uri=uri, text="Releases are cut from the quay branch.")
     assert ("harbor" in recalled(bob), ada.own("shares")[0]["changed"]) == (True, True)
+    assert "(shared by ada, outdated since " in recalled(bob) and "quay" not in recalled(bob)
+    assert "quay" in ada.own("recall", ada.shop, query="releases from the harbor branch")["entries"][0]["text"]
     ada.own("share", uri=uri)
     assert ("quay" in recalled(bob), "harbor" in recalled(bob), len(bob.own("shares"))) == (True, False, 1)
 

@@ -18,7 +18,7 @@ from kenning.team import Team
 
 
 def link(home: Home, url: str, key: str | None, allow_http: bool) -> None:
-    """Nothing is changed unless the server knows the key. The local server must be started again afterwards."""
+    """Nothing is changed unless the server knows the key."""
     _refuse_variable()
     asked = Team(url.strip().rstrip("/"), _key(key), allow_http)
     if asked.key == home.key():
@@ -32,6 +32,7 @@ def link(home: Home, url: str, key: str | None, allow_http: bool) -> None:
         client.connect(home).call("link/leave")
         say(f"What you stored as {old.user} stays at {old.url}.")
     team.save(home, asked)
+    client.stop(home)  # It reads the link when it starts.
     say(f"Linked to {asked.url}, as {asked.user}. What is said from now on is kept there, with secrets removed.")
 
 
@@ -54,6 +55,7 @@ def unlink(home: Home, bring: bool) -> None:
     elif not home.team.exists():
         say("This home was not linked to a team server.")
     home.team.unlink(missing_ok=True)
+    client.stop(home)
 
 
 def _current(home: Home) -> Team | None:

@@ -1,11 +1,13 @@
 """`kenning studio`."""
 
+from contextlib import suppress
 from urllib.parse import urlencode
 
 import click
 
 from kenning import client
 from kenning.cli.terminal import here, say
+from kenning.errors import KenningError
 from kenning.home import Home
 
 
@@ -18,7 +20,8 @@ def studio(only_print: bool) -> None:
     """
     import webbrowser
 
-    server = client.connect(Home())
-    project = server.call("projects", folder=here())["current"]
+    server, project = client.connect(Home()), ""
+    with suppress(KenningError):  # If a team server is away, Studio says so.
+        project = server.call("projects", folder=here())["current"]
     url = f"{server.url}/studio/#/?{urlencode({'code': server.call('studio/link'), 'project': project})}"
     say("Studio is opening in your browser." if not only_print and webbrowser.open(url) else url)

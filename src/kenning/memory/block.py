@@ -56,7 +56,7 @@ class Piece(NamedTuple):
         """Who said it, or which file and heading it is from."""
         if self.label and self.kind != Kind.MEMORY:
             return _LABELS[self.kind].format(self.label)
-        remark = self.label or self.caveat  # A memory's label says who shared it.
+        remark = ", ".join(filter(None, [self.label, self.caveat]))  # A memory's label says who shared it.
         return f"{_LABELS[self.kind][:-2]} ({remark}): " if remark else _LABELS[self.kind]
 
     @property

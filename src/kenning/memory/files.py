@@ -186,11 +186,15 @@ def mark(rows: Rows, path: str) -> bytes:
 
 def withdraw(rows: Rows, paths: Sequence[str]) -> list[str]:
     """Take back the copies that were shared of these files of the user's, and return their paths."""
+    return drop_copies(rows, [row.path for row in _copies(rows, paths)])
+
+
+def _copies(rows: Rows, paths: Sequence[str]) -> list[Record]:
     if not (marks := {mark(rows, path) for path in paths if path.startswith("~")}):
         return []
     roots = (places.SHARES, places.SHARED_SKILLS)
-    copies = (row for root in roots for row in rows.shared.all(files, "path digest", "path", **places.below(root)))
-    return drop_copies(rows, [row.path for row in copies if row.digest in marks])
+    copies = (row for root in roots for row in rows.shared.all(files, "id path digest", "path", **places.below(root)))
+    return [row for row in copies if row.digest in marks]
 
 
 def drop_copies(rows: Rows, paths: list[str]) -> list[str]:
@@ -278,6 +282,9 @@ def _replace(rows: Rows, row: Record, content: Content) -> Outcome:
         record_first(rows, row)
         version = record(rows, row.id, content.text, content.when, *content.change or ("edit", None))
         rows.update(versions, {"displaced": min(old, default=None)}, id=version)
+        if row.text != content.text:  # A shared copy becomes history, which only its author can follow.
+            copies = [copy.id for copy in _copies(rows, [row.path])]
+            rows.shared.update(passages, {"replaced_by": row.id, "outdated_at": now()}, file_id=copies)
     _empty(rows, [row.id])
     rows.update(files, changing, id=row.id)
     # A passage that reads as before keeps its vector.

@@ -304,6 +304,7 @@ export default {
 
   // The library
   'Every project': '所有项目',
+  'Shared by teammates': '队友共享',
   'Shared with the account': '账户共享',
   added: '已添加',
   'adding…': '添加中…',

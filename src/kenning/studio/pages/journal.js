@@ -235,7 +235,14 @@ function Note({ page, asked, draft, setDraft }) {
           onInput=${typed('day')}
         />
       </div>
-      <textarea rows="6" autofocus aria-label=${t('Your note')} value=${draft.text} onInput=${typed('text')} />
+      <textarea
+        rows="6"
+        autofocus
+        aria-label=${t('Your note')}
+        value=${draft.text}
+        onInput=${typed('text')}
+        onKeyDown=${(event) => event.key === 'Enter' && (event.ctrlKey || event.metaKey) && event.target.form.requestSubmit()}
+      />
       ${force && html`<${PastWeek} />`}
       <${Failure} error=${action.error} />
       <div class="row end">

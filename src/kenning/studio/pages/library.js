@@ -17,10 +17,12 @@ export function Library({ item, query }) {
     `viking://~/peers/${one.peer}/resources`,
     one.name,
   ])
+  const shares = useCall('shares')
   const roots = [
     ...own,
     ['viking://~/resources', t('Every project')],
     ['viking://resources', t('Shared with the account')],
+    ...(shares.data?.some((one) => one.kind !== 'skill') ? [['viking://agent/shared', t('Shared by teammates')]] : []),
   ]
   async function add(files) {
     const place = { ...scope(), general: !project() }
