@@ -2,7 +2,9 @@
 
 import argparse
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -14,11 +16,13 @@ from harness import Client, kenning, table
 from playwright.sync_api import sync_playwright
 
 from kenning.folders import Folder
+from kenning.home import Home
 
 _ROUNDS = 7
 _FOLDER = vars(Folder("bench"))
 # Resolves at the first frame that is painted with the content there and nothing still loading.
-_USABLE = """(selector) => new Promise((done) => {
+_USABLE = """(selector) => new Promise((done, fail) => {
+  setTimeout(() => fail(new Error(`${location.hash} shows no ${selector}`)), 10000)
   const look = () => document.querySelector(selector) && !document.querySelector('[aria-busy=true]')
     ? setTimeout(() => done(performance.now())) : requestAnimationFrame(look)
   requestAnimationFrame(look)
@@ -33,6 +37,17 @@ _CLICK = f"""async ([hash, selector]) => {{
 
 def _event(seq, kind, data):
     return {"type": kind, "seq": seq, "time": time.time_ns() // 10**6 - 10_000 * (5000 - seq), "data": data}
+
+
+def spread(home):
+    """Date the sessions over two years."""
+    with closing(sqlite3.connect(home.database)) as database, database:
+        step = 730 * 86_400_000 // database.execute("SELECT count(*) FROM sessions").fetchone()[0]
+        database.execute("UPDATE sessions SET said_at = said_at - id * ? WHERE name GLOB 's*'", [step])
+        for name in ("messages", "passages"):
+            said_at = "SELECT said_at FROM sessions WHERE sessions.id = session_id"
+            database.execute(f"UPDATE {name} SET time = ({said_at}) WHERE ({said_at} AND name GLOB 's*')")
+    shutil.rmtree(home.snapshots, ignore_errors=True)
 
 
 def add_the_rest(client, writer):
@@ -104,6 +119,7 @@ def run(home, size):
     writer, is_new = scale.Writer(histories, 7), not home.exists()
     if is_new:
         scale.build(home, size, writer)
+        spread(Home(home))
     with kenning(home) as server, sync_playwright() as playwright:
         client = Client(server.port)
         if is_new:

@@ -6,7 +6,7 @@ import tomllib
 from html.parser import HTMLParser
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support import ROOT, ROOT_KEY, Api
 
@@ -171,6 +171,7 @@ PIECES = [
 ]
 
 
+@example("![a]()")
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=30).map("".join))
 def test_markdown_gives_only_harmless_elements(text):
     class Checker(HTMLParser):

@@ -245,7 +245,7 @@ def test_bad_requests_name_their_cause_and_store_nothing(api, method, path, body
 
 @pytest.mark.parametrize(
     ("content", "status"),
-    [(b"{", 400), (b"\xff", 400), (b"[" * 100_000, 400), (iter([b" " * 2**20] * 65), 413)],
+    [(b"{", 400), (b"\xff", 400), (b"[" * 100_000, 400), ([b" " * 2**20] * 65, 413)],
     ids="abcd",
 )
 def test_bad_bodies(api, content, status):

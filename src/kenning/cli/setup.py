@@ -32,11 +32,11 @@ class Asked:
     replace_openviking: bool | None
     workspace: Path | None
     import_history: bool | None
-    url: str | None
-    key: str | None
-    allow_http: bool
-    local: bool
-    no_copy: bool
+    url: str | None = None
+    key: str | None = None
+    allow_http: bool = False
+    local: bool = False
+    no_copy: bool = False
 
 
 def set_up(home: Home, asked: Asked) -> bool:

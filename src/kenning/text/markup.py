@@ -28,7 +28,8 @@ def _renderer() -> "MarkdownIt":
     def opening(renderer: Any, tokens: Any, at: int, *rest: Any) -> Any:
         """A cell's alignment is an inline style, which the page's policy forbids."""
         token = tokens[at]
-        token.attrs = {"href": token.attrs["href"], "target": "_blank", "rel": "noreferrer"} if token.tag == "a" else {}
+        href = token.attrs.get("href")
+        token.attrs = {"href": href, "target": "_blank", "rel": "noreferrer"} if href else {}
         return renderer.renderToken(tokens, at, *rest)
 
     made = Strict("js-default").disable("image")
