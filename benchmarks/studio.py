@@ -15,6 +15,7 @@ import scale
 from harness import Client, kenning, table
 from playwright.sync_api import sync_playwright
 
+from kenning.client import connect
 from kenning.folders import Folder
 from kenning.home import Home
 
@@ -126,7 +127,9 @@ def run(home, size):
             add_the_rest(client, writer)
         client.settle()
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        url, rows = f"http://127.0.0.1:{server.port}/studio/?project=bench", []
+        url, rows = f"http://127.0.0.1:{server.port}/studio/", []
+        page.goto(f"{url}#/?project=bench&code={connect(Home(home)).call('studio/link')}")
+        page.get_by_role("searchbox").wait_for()
         for name, place in pages(client, histories[0]["questions"][0]["text"]).items():
             clicked, loaded = zip(*(measure(page, url, *place) for _ in range(_ROUNDS)), strict=True)
             rows.append([name, *(f"{median(times):.0f} / {max(times):.0f}" for times in (clicked, loaded))])

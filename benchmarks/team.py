@@ -125,6 +125,7 @@ class Server:
 
     def step(self, key, prompt):
         context = {"host": "dsh", "message_ids": [f"message-{n}" for n in range(40)], "has_policy": True}
+        context["session"] = "measured"  # So that what it is given is recorded.
         return self.send("/api/v1/kenning/step", key, {"folder": _FOLDER, "prompt": prompt, "context": context})
 
     def capture(self, key, session, texts):
@@ -232,8 +233,8 @@ def main():
     parser.add_argument("--users", type=int, default=200)
     parser.add_argument("--passages", type=int, default=5000, help="for each user")
     parser.add_argument("--active", type=int, default=50)
-    parser.add_argument("--rates", type=int, nargs="+", default=[5, 10, 20], help="turns a second, in all")
-    parser.add_argument("--seconds", type=int, default=30, help="at each rate")
+    parser.add_argument("--rates", type=int, nargs="+", default=[1, 2, 5, 10], help="turns a second, in all")
+    parser.add_argument("--seconds", type=int, default=45, help="at each rate")
     parser.add_argument("--megabytes", type=int, default=300, help="each server's index_megabytes")
     asked, histories = parser.parse_args(), corpus.histories()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that PostgreSQL and the servers are stopped.

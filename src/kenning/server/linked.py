@@ -113,7 +113,7 @@ def forget(call: Call, given: forgetting.Forget) -> dict[str, Any]:
     own = given.model_copy(update={"uri": addresses.SCHEME + path} if path else {})
     if given.session is not None:  # The beginning of a name could fit another session in each store.
         with suppress(NotFound):
-            found = link.call("sessions/page", session=given.session)
+            found = link.call("sessions/page", session=given.session, brief=True)
             own = given.model_copy(update={"session": None, "uri": found["uri"], "recursive": True})
     is_in_both = path is None or (path.startswith("~") and not addresses.span(path))
     try:

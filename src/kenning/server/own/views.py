@@ -63,6 +63,8 @@ class InSession(Input):
     """Our id, or the host's own."""
     offset: Id = 0
     message: Id | None = None
+    brief: bool = False
+    """With no messages."""
     limit: int = Field(1, ge=1, le=100)
 
 
@@ -133,6 +135,8 @@ def page(call: Call, given: InSession) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.session, scopes := call.scopes(rows))
         about = earlier.summary(rows, session, call.memory.settings().titles)
+        if given.brief:
+            return about | {"total": about["messages"]}
         return about | conversation.page(rows, session, scopes, given.offset, given.message)
 
 

@@ -12,7 +12,7 @@ import { Handoff, Outline } from './outline.js'
 import { Receipt } from './receipt.js'
 import { Transcript } from './transcript.js'
 
-/** Each view is given `session`: its summary, and a page of its messages. */
+/** Each view is given `session`: its summary, and for the transcript a page of its messages. */
 const views = () => ({
   '': [t('Transcript'), Transcript],
   outline: [t('Outline'), Outline],
@@ -25,7 +25,7 @@ const views = () => ({
 /** @param {{id: string, query: Record<string, string>}} props */
 export function Session({ id, query }) {
   const [tab, message] = [Object.hasOwn(views(), query.tab) ? query.tab : '', Number(query.message) || null]
-  const found = useCall('sessions/page', { session: id, offset: Number(query.offset) || 0, message })
+  const found = useCall('sessions/page', { session: id, offset: Number(query.offset) || 0, message, brief: tab !== '' })
   const tabs = Object.fromEntries(Object.entries(views()).map(([name, [label]]) => [name, label]))
   const [, View] = views()[tab]
   return html`<div class="page">
@@ -50,7 +50,7 @@ export function Session({ id, query }) {
             />
           </div>
           <${Tabs} label=${t('Views')} current=${tab} tabs=${tabs} link=${(tab) => href('sessions', id, { tab })} />
-          <${View} session=${session} message=${message} />`}
+          ${(tab || Array.isArray(session.messages)) && html`<${View} session=${session} message=${message} />`}`}
     <//>
   </div>`
 }
