@@ -233,7 +233,7 @@ def main():
     parser.add_argument("--users", type=int, default=200)
     parser.add_argument("--passages", type=int, default=5000, help="for each user")
     parser.add_argument("--active", type=int, default=50)
-    parser.add_argument("--rates", type=int, nargs="+", default=[1, 2, 5, 10], help="turns a second, in all")
+    parser.add_argument("--rates", type=int, nargs="+", default=[2, 5, 10], help="turns a second, in all")
     parser.add_argument("--seconds", type=int, default=45, help="at each rate")
     parser.add_argument("--megabytes", type=int, default=300, help="each server's index_megabytes")
     asked, histories = parser.parse_args(), corpus.histories()

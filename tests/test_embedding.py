@@ -8,6 +8,7 @@ import pytest
 from support import Api, kenning, until
 
 from kenning.embed import granite
+from kenning.memory import memories
 
 
 class Embeddings(BaseHTTPRequestHandler):
@@ -124,3 +125,12 @@ def test_when_the_model_cannot_be_downloaded_keywords_answer_and_status_says_so(
     assert "7443" in kenning("recall", "staging")
     until(lambda: "keywords only, because the model could not be downloaded" in kenning("status"))
     assert "Check the network" in kenning("doctor", ok=False)
+
+
+def test_a_recall_waits_for_its_own_users_new_vectors_and_nobody_elses(vectors, api):
+    ada, bob, embedding = api.memory, api.service.memory("default", "bob"), api.service.embedding
+    api.settle()
+    with embedding._changed:  # Keeps the embedder from beginning.
+        with bob.space.write() as rows:
+            memories.remember(rows, "The heron is blue.", None, general=True)
+        assert [embedding.is_ready(one.indexer, one.shared) for one in (ada, bob)] == [True, False]

@@ -66,6 +66,7 @@ class Embedding:
         self._changed = threading.Condition()
         self._poked, self._busy, self._closed = True, False, False
         self._written = self._in_hand = self._waiting = self._postponed = 0
+        self._writers, self._writers_in_hand = set[Indexer](), set[Indexer]()
         self._pair = ThreadPoolExecutor(2, "embedding")
         self._thread = threading.Thread(target=self._run, name="embedding", daemon=True)
 
@@ -138,17 +139,18 @@ class Embedding:
             self._waiting -= 1
             return done
 
-    def is_ready(self) -> bool:
+    def is_ready(self, *asking: Indexer) -> bool:
         """Whether a query would wait for no endpoint, no model that is loading, and no last few vectors."""
         local = self._tried is not None and self._tried.kind != "endpoint"
-        return local and self.state.stage not in _LOADING and not self._has_a_few()
+        return local and self.state.stage not in _LOADING and not self._has_a_few(asking)
 
-    def _has_a_few(self) -> bool:
-        return self._active is not None and not self._postponed and 0 < self._written + self._in_hand <= _FEW
+    def _has_a_few(self, asking: tuple[Indexer, ...]) -> bool:
+        is_few = self._active is not None and not self._postponed and 0 < self._written + self._in_hand <= _FEW
+        return is_few and any(one in self._writers or one in self._writers_in_hand for one in asking)
 
-    def finish_a_few(self) -> None:
-        """What was written a moment ago gets its vector before a recall. A larger backlog is not waited for."""
-        if self._has_a_few():
+    def finish_a_few(self, *asking: Indexer) -> None:
+        """What was just written there gets its vector before a recall. Nobody waits for a backlog, or for others."""
+        if self._has_a_few(asking):
             self.wait(_FEW_SECONDS)
 
     def wait_until_loaded(self, seconds: float) -> None:
@@ -166,6 +168,7 @@ class Embedding:
         if threading.current_thread() is not self._thread:
             with self._changed:
                 self._written += count
+                self._writers.add(indexer)
                 self._queue[indexer] = None
                 if self._written == count or self._written > _BATCH:
                     self._changed.notify_all()
@@ -194,6 +197,7 @@ class Embedding:
                 # Writes come in bursts. One transaction for a burst keeps out of the writers' way.
                 self._changed.wait_for(lambda: self._poked or self._closed or self._written > _BATCH, _GATHER_SECONDS)
                 self._poked, self._busy, self._in_hand, self._written = False, True, self._written, 0
+                self._writers_in_hand, self._writers = self._writers, set()
             try:
                 self._work()
             except Exception as error:  # noqa: BLE001  (a job's boundary: `status` shows the reason)

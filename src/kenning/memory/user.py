@@ -48,14 +48,15 @@ class Memory:
     def is_ready(self) -> bool:
         """Whether a recall would wait for nothing."""
         indexed = self.indexer.is_ready() and self.shared.is_ready()
-        return indexed and self.embedding.is_ready() and not (self.capture.backlog() or self.capture.is_starting())
+        embedded = self.embedding.is_ready(self.indexer, self.shared)
+        return indexed and embedded and not (self.capture.backlog() or self.capture.is_starting())
 
     def get_ready(self, seconds: float) -> None:
         """Before a recall, wait up to this long for missed turns, and for a model that is loading."""
         deadline = time.monotonic() + seconds
         self.capture.catch_up(seconds)
         self.embedding.wait_until_loaded(deadline - time.monotonic())
-        self.embedding.finish_a_few()
+        self.embedding.finish_a_few(self.indexer, self.shared)
 
     def warm_up(self) -> None:
         with suppress(Unavailable), self.space.read() as rows:  # A search that meets the same trouble reports it.
