@@ -63,6 +63,9 @@ def test_ready_means_that_requests_can_be_served(api, monkeypatch):
 
     api.settle()
     assert checks() == (200, "ok", "off", "ok")
+    api.service.embedding.state = State("downloading")
+    assert checks() == (200, "ok", "downloading", "ok")
+    api.home.settings.write_text('embedder = "none"\nauth = "keys"\npublic_url = "https://memory.example.com"\n')
     for stage, status in (("downloading", 503), ("failed", 200), ("off", 200)):
         api.service.embedding.state = State(stage)
         assert checks() == (status, "ok", stage, "ok")

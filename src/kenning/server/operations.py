@@ -48,7 +48,9 @@ async def ready(request: Request) -> Response:
     state = request.app.state
     checks = {"database": await state.readiness.database(), "embedding": state.service.embedding.state.stage}
     checks["server"] = "stopping" if state.traffic.stopping else "ok"
-    is_ready = checks["database"] == checks["server"] == "ok" and checks["embedding"] in _SETTLED
+    # Keywords answer meanwhile, so only a team's server, which may have others beside it, waits for its embedder.
+    is_warm = checks["embedding"] in _SETTLED or not state.service.settings().is_public
+    is_ready = checks["database"] == checks["server"] == "ok" and is_warm
     return answer(200 if is_ready else 503, {"status": "ready" if is_ready else "not_ready", "checks": checks})
 
 
