@@ -132,6 +132,15 @@ def test_a_long_session_has_pages_an_outline_and_a_card(studio, work, home):
     assert files_holding(home.path, "ledger table") == []
 
 
+def test_the_outline_of_a_very_long_session_begins_with_its_last_turns(studio, work):
+    work.say("a", "Plan the move.", "Planned.", "Never touch the ledger table.", *(f"Line {n}" for n in range(401)))
+    page = studio("sessions/dsh-a?tab=outline")
+    expect(region(page, "Goal")).to_contain_text("Plan the move.")
+    expect(page.get_by_text("The lists cover the last 150 turns.")).to_be_visible()
+    button(page, "Show all").click()
+    expect(region(page, "Requirements, word for word")).to_contain_text("Never touch the ledger table.")
+
+
 def test_the_map_pans_zooms_and_leads_to_relatives(studio, work):
     work.say("a", "Plan the move.", "Planned.", "Go on.", "Done.")
     work.say("b", "Try the other way.", "Tried.", parentSession="a")

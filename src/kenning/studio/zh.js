@@ -442,6 +442,7 @@ export default {
   disabled: '已停用',
 
   // A session's outline
+  'The lists cover the last {n} turns.': '以下列表只涵盖最近 {n} 轮。',
   Outline: '提纲',
   Goal: '目标',
   'Requirements, word for word': '要求（原话）',

@@ -10,12 +10,14 @@ from kenning.text.tokens import clip
 _TOKENS, _ON_A_CARD = 500, 10
 
 
-def whole(outline: Outline) -> dict[str, Any]:
-    lists = ("decisions", "files", "commands", "todos")
+def whole(outline: Outline, last_turns: int = 0) -> dict[str, Any]:
+    """With `last_turns`, the lists that grow with a session cover only those."""
+    listed = Outline(outline.turns[-last_turns:])
     return {
         "goal": _shown(outline.goal),
-        "requirements": list(map(vars, outline.requirements)),
-        **{name: list(map(_shown, getattr(outline, name))) for name in lists},
+        "requirements": list(map(vars, listed.requirements)),
+        **{name: list(map(_shown, getattr(listed, name))) for name in ("decisions", "files", "commands")},
+        "todos": list(map(_shown, outline.todos)),
         "stopped": {
             "ending": outline.ending,
             "request": _shown(outline.last_request),

@@ -22,8 +22,8 @@ class Turns(Named):
 
 
 class Outlined(Named):
-    receipts: int = Field(0, ge=0, le=100_000)
-    """Give those of this many last turns, in place of the outline as text."""
+    last_turns: int = Field(0, ge=0, le=10**9)
+    """List only what this many hold, with their receipts, in place of the outline as text."""
 
 
 class Title(Named):
@@ -42,9 +42,9 @@ def show_outline(call: Call, given: Outlined) -> dict[str, Any]:
     with call.memory.space.read() as rows:
         session = earlier.named(rows, given.id, scopes := call.scopes(rows))
         about, found = earlier.summary(rows, session, settings.titles), outline.build(rows, session, scopes)
-    if given.receipts:
-        last = found.turns[-given.receipts :] if settings.turn_receipts else []
-        return about | views.whole(found) | {"receipts": list(map(verdicts.receipt, last))}
+    if given.last_turns:
+        last = found.turns[-given.last_turns :] if settings.turn_receipts else []
+        return about | views.whole(found, given.last_turns) | {"receipts": list(map(verdicts.receipt, last))}
     return about | views.whole(found) | {"text": "\n".join(render.whole(found, settings.turn_receipts))}
 
 

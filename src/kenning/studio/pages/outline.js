@@ -6,12 +6,13 @@ import { tell } from '../state.js'
 import { html, useState } from '../view.js'
 import { compact, duration, moment, t } from '../words.js'
 
-const SHOWN = 12
+const [SHOWN, TURNS] = [12, 150]
 const TONES = { pass: 'good', fail: 'bad', completed: 'good' }
 
 /** @param {{session: any}} props */
 export function Outline({ session }) {
-  const found = useCall('sessions/outline', { id: session.id, receipts: 200 })
+  const [turns, setTurns] = useState(TURNS)
+  const found = useCall('sessions/outline', { id: session.id, last_turns: turns })
   const line = (badge) => (one) =>
     html`<li>
       <div class="row nowrap">
@@ -28,6 +29,13 @@ export function Outline({ session }) {
   return html`<${Loaded} of=${found}>
     ${({ goal, requirements, decisions, todos, files, commands, stopped, totals, receipts }) =>
       html` <${Facts} of=${[t('{n} turn|{n} turns', { n: totals.turns }), ...cost(totals)]} />
+        ${
+          totals.turns > turns &&
+          html`<div class="row apart">
+            <p class="muted">${t('The lists cover the last {n} turns.', { n: turns })}</p>
+            <button onClick=${() => setTurns(totals.turns)}>${t('Show all')}</button>
+          </div>`
+        }
         <${Part} title=${t('Goal')} items=${goal ? [goal] : []} row=${line((one) => one.phase && marked(one.phase))} />
         <${Part} title=${t('Requirements, word for word')} items=${requirements} row=${line()} />
         <${Part} title=${t('Decisions')} items=${decisions} row=${line(said)} />
