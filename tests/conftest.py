@@ -122,6 +122,12 @@ def api(home):
         yield api
 
 
+@pytest.fixture
+def server(home):
+    with Api(home, "keys") as api:
+        yield api
+
+
 @pytest.fixture(params=["keywords", "vectors"])
 def either(request, home):
     """The API, once with no embedder and once with the built-in one."""

@@ -23,12 +23,6 @@ SKILL = "---\nname: release\ndescription: {}\n---\nGo.\n"
 
 
 @pytest.fixture
-def server(home):
-    with Api(home, "keys") as api:
-        yield api
-
-
-@pytest.fixture
 def people(server):
     root, made = server.with_key(ROOT_KEY), {}
     for account, admin in (("acme", "boss"), ("rival", "ada")):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import ROOT_KEY, Api, files_holding
+from support import ROOT_KEY, files_holding
 
 from kenning.memory import files, memories
 from kenning.store import schema
@@ -11,12 +11,6 @@ from kenning.store import schema
 RULE = "Releases are cut from the harbor branch."
 ASKED = "Which branch are releases cut from?"
 SKILL = "---\nname: release\ndescription: Cut a release\n---\nTag the harbor branch.\n"
-
-
-@pytest.fixture
-def server(home):
-    with Api(home, "keys") as api:
-        yield api
 
 
 @pytest.fixture

@@ -66,6 +66,10 @@ Patience = Annotated[float, Field(ge=0, le=10)]
 """Seconds that the server may spend getting ready, as after a start."""
 
 
+class Numbered(Input):
+    id: Id
+
+
 class Refusal(Exception):
     """An error with a status and a code that no `KenningError` stands for."""
 

@@ -55,9 +55,8 @@ def _steps(rows: Rows, session: Record, found: list[Record], until: int | None) 
     if not found:
         return placed
     is_first = not rows.first(schema.passages, "id", session_id=session.id, time__lt=found[0].time)
-    prompts, times = defaultdict(list), [row.time for row in found]
-    for row in (row for row in found if row.role == "user"):
-        prompts[given.asked(rows.space, row.text)].append(row)
+    prompts = {given.asked(rows.space, row.text) for row in found if row.role == "user"}
+    times = [row.time for row in found]
     period = {"time__ge": times[0] - _NEAR_MS, "time__le": times[-1] + _NEAR_MS}
     for step in reversed(given.steps(rows, session.name, **period)):
         if step.prompt is None and step.time < (until or step.time + 1):

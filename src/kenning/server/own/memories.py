@@ -6,7 +6,7 @@ from kenning.distil import ledger
 from kenning.errors import Invalid
 from kenning.memory import memories
 from kenning.server.call import Call
-from kenning.server.routing import Id, Input, Routes
+from kenning.server.routing import Input, Numbered, Routes
 from kenning.store import schema
 from kenning.store.space import Record, Rows
 from kenning.text import markup
@@ -29,10 +29,6 @@ class Edit(At):
 
 class Pin(At):
     on: bool = True
-
-
-class Commit(Input):
-    id: Id
 
 
 @routes.on("POST", "/memory/history")
@@ -71,6 +67,6 @@ def undo(call: Call, given: At) -> list[str]:
 
 
 @routes.on("POST", "/commit/undo")
-def undo_commit(call: Call, given: Commit) -> list[str]:
+def undo_commit(call: Call, given: Numbered) -> list[str]:
     with call.memory.space.write() as rows:
         return memories.undo_commit(rows, ledger.get(rows, given.id).id)

@@ -13,7 +13,7 @@ from kenning.memory.passages import Scopes, within
 from kenning.memory.views import conversation, finding, reading, shelves
 from kenning.server.call import Call
 from kenning.server.own.everyday import InFolder
-from kenning.server.routing import Id, Input, Routes, Time
+from kenning.server.routing import Id, Input, Numbered, Routes, Time
 from kenning.store import schema
 from kenning.store.space import Rows
 from kenning.text.tokens import count_tokens
@@ -66,10 +66,6 @@ class InSession(Input):
     brief: bool = False
     """With no messages."""
     limit: int = Field(1, ge=1, le=100)
-
-
-class Numbered(Input):
-    id: Id
 
 
 class Query(Within):
